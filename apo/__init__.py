@@ -1,0 +1,77 @@
+"""apo makes a prompt measurably better, and shows the evidence. These names are its public API."""
+
+from pathlib import Path
+
+from apo.config.settings import Settings
+from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
+from apo.examples.example import Example, Input, fold, label_set
+from apo.files import as_text, digest, read_text, write_file, write_json
+from apo.models.budget import SearchOver, Spend
+from apo.models.chat import Chat, Message, Reply, Role, Transient
+from apo.models.gateway import Call, Gateway
+from apo.models.model import Model, Price
+from apo.models.question import Answer, Question, Unreadable, quote, unfence
+from apo.plugin import API_VERSION, Plugins, hookimpl
+from apo.prompts.file import PromptFile
+from apo.prompts.template import render
+from apo.scoring.judge import Grade, Inquiry, Judge
+from apo.scoring.outcome import Metric, Outcome
+from apo.scoring.runner import Job, Runner
+from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
+from apo.search.technique import Technique
+
+__all__ = [
+    "API_VERSION",
+    "Answer",
+    "ApoError",
+    "Call",
+    "Chat",
+    "Example",
+    "Gateway",
+    "Grade",
+    "Input",
+    "Inquiry",
+    "Job",
+    "Judge",
+    "JudgedTask",
+    "Message",
+    "Metric",
+    "Model",
+    "ModelError",
+    "Outcome",
+    "Plugins",
+    "Price",
+    "PromptFile",
+    "Question",
+    "Reply",
+    "Role",
+    "Runner",
+    "Scorer",
+    "SearchOver",
+    "Settings",
+    "Spend",
+    "Task",
+    "Technique",
+    "Transient",
+    "Trial",
+    "Unreadable",
+    "UsageError",
+    "Waiting",
+    "as_text",
+    "did_you_mean",
+    "digest",
+    "fold",
+    "hookimpl",
+    "label_set",
+    "quote",
+    "read_text",
+    "render",
+    "settle",
+    "unfence",
+    "write_file",
+    "write_json",
+]
+
+# A wheel holds conf, plugins and schemas inside this package; a checkout holds them beside it.
+if not Path(__path__[0], "plugins").is_dir():
+    __path__.append(str(Path(__path__[0]).parent))

@@ -1,0 +1,1 @@
+"""From defaults, a project file and overrides to frozen settings."""

@@ -1,0 +1,107 @@
+"""A run's settings, typed and frozen. Their defaults and meanings are in conf/config.yaml."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from apo.errors import UsageError
+from apo.models.budget import Budget
+from apo.models.chat import Role
+from apo.models.model import Model
+from apo.prompts.file import PromptFile
+from apo.scoring.judge import Judge
+from apo.scoring.outcome import Metric
+from apo.scoring.runner import Runner
+from apo.scoring.task import Scorer
+from apo.search.technique import Technique
+
+Percent = Annotated[float, Field(ge=0, le=100)]
+
+
+@dataclass(frozen=True)
+class Threshold:
+    target: Percent | None
+    comparator: Literal[">", ">=", "gt", "ge"]
+
+    def __post_init__(self) -> None:
+        if self.target is not None and 0 < self.target <= 1:
+            raise UsageError(
+                f"threshold.target={self.target:g} is ambiguous: scores run from 0 to 100. Write {100 * self.target:g}."
+            )
+
+    @property
+    def strict(self) -> bool:
+        return self.comparator in (">", "gt")
+
+    def met(self, score: float) -> bool | None:
+        """None if there is no target."""
+        if self.target is None:
+            return None
+        return round(score, 9) > self.target if self.strict else round(score, 9) >= self.target
+
+    def __str__(self) -> str:
+        return "none" if self.target is None else f"{'>' if self.strict else '>='} {self.target:g}"
+
+
+@dataclass(frozen=True)
+class Guards:
+    growth: Annotated[float, Field(ge=1)]
+    slack: NonNegativeInt
+    copied_words: Annotated[int, Field(ge=3)]
+    auditor: bool
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which columns of a table hold what. None finds them by their usual names."""
+
+    input: str | list[str] | None
+    expected: str | list[str] | None
+    id: str | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    prompt_file: Path
+    prompt: str | None
+    examples_file: Path | None
+    examples: Sequence[Mapping[str, Any]] | None
+    test_file: Path | None
+    columns: Columns
+    eval_criteria: str | None
+    guidance: str | None
+    technique: Technique
+    scorer: Scorer
+    judge: Judge
+    metric: Metric
+    runner: Runner
+    floors: dict[str, Percent]
+    model: Model
+    optimizer: Model
+    judge_model: Model
+    final_judge_model: Model
+    threshold: Threshold
+    budget: Budget
+    guards: Guards
+    concurrency: Annotated[int, Field(ge=1, le=1024)]
+    seed: int
+    repeats: PositiveInt
+    sample: str | None
+    write: Literal["auto", "always", "never"]
+    folder: Path
+    output_dir: Path
+    mlflow: str | None
+    plain: Mapping[str, Any]
+    """The same settings as JSON data, as a run stores them."""
+    given: frozenset[str]
+    """The dotted keys that the user set."""
+
+    @property
+    def models(self) -> dict[Role, Model]:
+        return {"task": self.model, "optimizer": self.optimizer, "judge": self.judge_model}
+
+    def read_prompt(self) -> PromptFile:
+        return PromptFile.read(self.prompt_file) if self.prompt is None else PromptFile.of(self.prompt)

@@ -1,0 +1,56 @@
+"""One row of a corpus."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from apo.files import as_text, digest
+
+Input = str | Mapping[str, Any]
+
+_MOST_LABELS = 200
+_LONGEST_LABEL = 60
+_WORDS_IN_A_LABEL = 5
+
+
+@dataclass(frozen=True)
+class Example:
+    """An input and, if it is labelled, what a right answer is or looks like."""
+
+    id: str
+    """Unique in its corpus: the user's own id, or else the row's number."""
+    input: Input
+    expected: Any = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """The row's other keys, as the user wrote them."""
+
+    @cached_property
+    def key(self) -> str:
+        """The hash of the input. Inputs that differ only in case or spacing share it."""
+        if isinstance(self.input, str):
+            return digest(fold(self.input))
+        return digest({name: fold(value) for name, value in self.input.items()})
+
+    @property
+    def text(self) -> str:
+        return as_text(self.input)
+
+
+def fold(value: Any) -> str:
+    """The form in which two spellings of one text, such as `Billing ` and `billing`, are equal."""
+    return " ".join(as_text(value).split()).casefold()
+
+
+def label_set(examples: Sequence[Example]) -> tuple[str, ...]:
+    """The classes, each in its commonest spelling, if the expected values are a closed set of labels; else ()."""
+    values = [row.expected for row in examples if row.expected is not None]
+    if not values or any(isinstance(value, dict | list) for value in values):
+        return ()
+    classes: dict[str, str] = {}
+    for spelling, _ in Counter(as_text(value).strip() for value in values).most_common():
+        classes.setdefault(fold(spelling), spelling)
+    short = all(len(name) <= _LONGEST_LABEL and len(name.split()) <= _WORDS_IN_A_LABEL for name in classes)
+    recurring = len(classes) <= min(_MOST_LABELS, 0.7 * len(values))
+    return tuple(classes[name] for name in sorted(classes)) if short and recurring and len(classes) > 1 else ()

@@ -1,0 +1,94 @@
+"""Reading text as people save it, and writing files that are never seen half-written."""
+
+import hashlib
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from bs4.dammit import EncodingDetector, UnicodeDammit
+from platformdirs import user_cache_path
+
+from apo.errors import UsageError
+
+MB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A file's text, and what it takes to save other text in the same way."""
+
+    text: str
+    encoding: str
+    mark: bytes
+    newline: str
+
+    def encode(self, text: str) -> bytes:
+        """Raises UnicodeEncodeError if the file's encoding cannot hold `text`."""
+        return self.mark + text.replace("\n", self.newline).encode(self.encoding)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The file's content, or a UsageError if it is missing, unreadable or longer than `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > limit or len(data := file.read(limit + 1)) > limit
+    except OSError as error:
+        raise UsageError(f"{path}: cannot read it ({error.strerror}).") from None
+    if too_large:
+        raise UsageError(f"{path}: larger than the limit of {limit / MB:g} MB.")
+    return data
+
+
+def decode(data: bytes) -> Decoded:
+    """Decode by byte-order mark, UTF-8 or Windows-1252. Line ends become \\n if all of them are \\r\\n."""
+    body, marked = EncodingDetector.strip_byte_order_mark(data)
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = (decoded.unicode_markup or "") if body else ""
+    newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
+    mark = data[: len(data) - len(body)]
+    return Decoded(text.replace(newline, "\n"), marked or decoded.original_encoding or "utf-8", mark, newline)
+
+
+def read_text(path: Path, limit: int = 16 * MB) -> str:
+    """The text of a user's file, whatever editor saved it."""
+    return decode(read_bytes(path, limit)).text
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    """Replace `path` in one step, keeping its mode, and a symlink that leads to it. Text is saved as UTF-8."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{uuid4().hex[:8]}.tmp")
+    try:
+        with draft.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, data: Any) -> None:
+    write_file(path, json.dumps(data, indent=2, ensure_ascii=False, default=str) + "\n")
+
+
+def cache_dir() -> Path:
+    """Where apo keeps what can be deleted at any time."""
+    return Path(os.environ.get("APO_CACHE_DIR") or user_cache_path("apo")).expanduser()
+
+
+def digest(data: Any) -> str:
+    """A stable 128-bit name for JSON data."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def as_text(value: Any) -> str:
+    """Text as it is; anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

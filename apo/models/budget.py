@@ -1,0 +1,59 @@
+"""What a run may spend, and what it has."""
+
+from dataclasses import dataclass
+
+from pydantic import PositiveFloat, PositiveInt
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Ceilings over all roles, the final check included. None is no ceiling."""
+
+    calls: PositiveInt | None
+    tokens: PositiveInt | None
+    dollars: PositiveFloat | None
+    minutes: PositiveFloat | None
+    rounds: PositiveInt | None
+
+
+@dataclass(frozen=True)
+class Spend:
+    calls: float = 0
+    tokens: float = 0
+    dollars: float = 0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(self.calls + other.calls, self.tokens + other.tokens, self.dollars + other.dollars)
+
+    def __mul__(self, times: float) -> "Spend":
+        return Spend(self.calls * times, self.tokens * times, self.dollars * times)
+
+    def over(self, budget: Budget) -> str | None:
+        """The name of a ceiling that this spend passes."""
+        return next(
+            (name for name in _UNITS if (cap := getattr(budget, name)) and getattr(self, name) > cap + 1e-9), None
+        )
+
+    def room(self, budget: Budget, each: "Spend") -> int:
+        """How many times `each` can be added before a ceiling is passed."""
+        fits = [
+            (cap - getattr(self, name)) / getattr(each, name)
+            for name in _UNITS
+            if (cap := getattr(budget, name)) and getattr(each, name)
+        ]
+        return max(0, int(min(fits, default=UNLIMITED) + 1e-9))
+
+
+class SearchOver(BaseException):
+    """Ends a search, whose best prompt so far goes on to the final check.
+
+    It is no Exception, so that it passes through the `except Exception` of a technique or an upstream optimizer.
+    """
+
+    def __init__(self, stopped_by: str) -> None:
+        super().__init__(stopped_by)
+        self.stopped_by = stopped_by
+
+
+UNLIMITED = 10**9
+_UNITS = ("calls", "tokens", "dollars")

@@ -1,0 +1,231 @@
+"""Every call passes here, in a batch: it is replayed from the journal, read from the cache, or paid for."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from apo.files import digest
+from apo.models.budget import Budget, SearchOver, Spend
+from apo.models.cache import Cache
+from apo.models.chat import Chat, Message, Reply, Role
+from apo.models.connection import Connection
+from apo.models.dispatch import Dispatcher
+from apo.models.model import Model, Price
+from apo.models.question import Answer, Question, Unreadable
+from apo.runs.journal import Journal
+
+_ASKS = 2  # of one question, while the reply is unreadable
+_TOKENS_AROUND_A_MESSAGE = 16
+
+
+@dataclass(frozen=True)
+class Call:
+    """Anything that costs: a request to a model, or a run of a program."""
+
+    role: Role
+    identity: Any
+    """JSON data on all that decides the reply, the sample included. Calls that share it share one reply."""
+    send: Callable[[], Reply]
+    """Runs in a worker thread. Raises Transient to be sent again, or ModelError to stop the run."""
+    most: Spend = Spend(calls=1)  # noqa: RUF009 (frozen)
+    """The most that it can cost."""
+    timeout: float | None = None
+    """Seconds after which an attempt is abandoned."""
+    vet: Callable[[Reply], str | None] | None = None
+    """Says why a reply is unusable, which makes it a fault."""
+    announce: Callable[[Sequence[Any]], None] | None = None
+    """Is given the `subject` of each call in a batch that shares it, before the first is sent."""
+    subject: Any = None
+
+
+class Gateway:
+    """Decisions made from its results depend on the order of the batch, never on the order of arrival."""
+
+    def __init__(
+        self, models: Mapping[Role, Model], budget: Budget, journal: Journal, run_dir: Path, concurrency: int
+    ) -> None:
+        self.models, self.run_dir, self.journal = dict(models), run_dir, journal
+        self.reserve = Spend()
+        """Kept back from every batch, for the final check."""
+        self.reserve_seconds = 0.0
+        self._budget, self._concurrency = budget, concurrency
+        self._cache, self._dispatcher = Cache(), Dispatcher(concurrency)
+        self._connections: dict[str, Connection] = {}
+        self._replies: dict[str, Reply] = {}
+        self._spent: dict[Role, Spend] = defaultdict(Spend)
+        self._busy: Counter[Role] = Counter()
+        self._asked: Counter[str] = Counter()
+        self.faults: list[str] = []
+        """The keys of the calls that ended in a fault, in order."""
+
+    @property
+    def budget(self) -> Budget:
+        return self.journal.budget or self._budget
+
+    @property
+    def spent(self) -> Spend:
+        """Cached and replayed replies count, so that a repeated run stops where the first did."""
+        return sum(self._spent.values(), self.journal.written_off(self._replies))
+
+    def mean(self, role: Role) -> Spend | None:
+        """What a call in this role has cost so far, on average."""
+        spent = self._spent[role]
+        return spent * (1 / spent.calls) if spent.calls else None
+
+    def seconds_per_call(self, role: Role) -> float:
+        return self._busy[role] / 1000 / max(1, self._spent[role].calls)
+
+    def chat(self, role: Role, chats: Sequence[Chat], sample: str | None = None) -> list[Reply]:
+        """One reply for each chat. With no `sample`, a chat that was sent before gets a new one."""
+        return self.perform([self._call(role, chat, sample) for chat in chats])
+
+    def ask(self, role: Role, questions: Sequence[Question], sample: str | None = None) -> list[Answer | str]:
+        """For each question its answer, or else the reason why there is none."""
+        return self.read(role, [(question.chat(), question.read) for question in questions], sample)
+
+    def read(
+        self, role: Role, requests: Sequence[tuple[Chat, Callable[[str], Answer]]], sample: str | None = None
+    ) -> list[Answer | str]:
+        """Like `ask`, with a reader for each chat. If that raises Unreadable, the model is told why and asked again."""
+        results: list[Answer | str] = [""] * len(requests)
+        chats = {index: chat for index, (chat, _) in enumerate(requests)}
+        for _ in range(_ASKS):
+            calls = [
+                replace(self._call(role, chat, sample), vet=partial(_vet, requests[index][1]))
+                for index, chat in chats.items()
+            ]
+            again = {}
+            for (index, chat), reply in zip(chats.items(), self.perform(calls), strict=True):
+                results[index] = reply.fault or requests[index][1](reply.text)
+                if reply.record.get("unreadable"):
+                    again[index] = (
+                        *chat[:-1],
+                        Message("user", f"{chat[-1].content}\n\nAn earlier reply was unusable: {reply.fault}."),
+                    )
+            chats = again
+        return results
+
+    def perform(self, calls: Sequence[Call]) -> list[Reply]:
+        """One reply for each call. Raises SearchOver before a call that the budget might not cover."""
+        keys = [digest(call.identity) for call in calls]
+        fresh = list({key: call for key, call in zip(keys, calls, strict=True) if key not in self._replies}.items())
+        paid = self.journal.prepaid
+        if (
+            ceiling := (self.spent + self.reserve + Spend(calls=sum(not paid(key) for key, _ in fresh))).over(
+                self.budget
+            )
+            if fresh
+            else None
+        ):
+            raise SearchOver(f"budget.{ceiling}")
+        start = 0
+        while start < len(fresh):
+            end, most, budget = start, self.spent + self.reserve, self.budget
+            while end < len(fresh):
+                most += Spend() if paid(fresh[end][0]) else fresh[end][1].most
+                if ceiling := most.over(budget):
+                    break
+                end += 1
+            if end == start:
+                raise SearchOver(f"budget.{ceiling}")
+            self._settle(dict(fresh[start:end]))
+            start = end
+        return [self._replies[key] for key in keys]
+
+    def close(self) -> None:
+        self._dispatcher.close()
+        for connection in self._connections.values():
+            connection.close()
+        self._cache.close()
+
+    def _settle(self, wave: Mapping[str, Call]) -> None:
+        """Get the replies of calls that the budget covers even at their dearest."""
+        known = {key: self.journal.replies[key] for key in wave if key in self.journal.replies}
+        if len(known) < len(wave):
+            self._check_clock()
+        cached = self._cache.get([key for key in wave if key not in known])
+        cached = {key: reply for key, reply in cached.items() if not ((vet := wave[key].vet) and vet(reply))}
+        self.journal.add_replies([(key, wave[key].role, reply, 0) for key, reply in cached.items()])
+        got = known | cached
+        try:
+            self._send({key: call for key, call in wave.items() if key not in got}, got)
+        finally:
+            self._cache.put({key: reply for key, reply in got.items() if key not in cached and not reply.fault})
+            for key in filter(got.__contains__, wave):
+                self._replies[key] = reply = got[key]
+                self._spent[wave[key].role] += Spend(1, reply.input_tokens + reply.output_tokens, reply.dollars)
+                if reply.fault:
+                    self.faults.append(key)
+
+    def _send(self, calls: Mapping[str, Call], got: dict[str, Reply]) -> None:
+        if not calls:
+            return
+        keys, batch, began = list(calls), list(calls.values()), time.monotonic()
+        for announce in dict.fromkeys(call.announce for call in batch):
+            if announce:
+                announce([call.subject for call in batch if call.announce == announce])
+
+        def arrived(index: int, reply: Reply, attempts: int) -> None:
+            call = batch[index]
+            if call.vet and not reply.fault and (why := call.vet(reply)):
+                reply = replace(reply, fault=why, record={**reply.record, "unreadable": True})
+            self.journal.add_replies([(keys[index], call.role, reply, attempts)])
+            got[keys[index]] = reply
+
+        self._dispatcher.run([(call.send, call.timeout) for call in batch], arrived, self._check_clock)
+        self._busy[batch[0].role] += int(1000 * (time.monotonic() - began))
+
+    def _check_clock(self) -> None:
+        minutes = self.budget.minutes
+        if self.journal.stop_ahead == "budget.minutes" or (
+            minutes and self.journal.elapsed + self.reserve_seconds >= 60 * minutes
+        ):
+            raise SearchOver("budget.minutes")
+
+    def _call(self, role: Role, chat: Chat, sample: str | None) -> Call:
+        model = self.models[role]
+        connection = self._connection(model)
+        identity = [connection.name, [[turn.role, turn.content] for turn in chat]]
+        if sample is None:
+            self._asked[request := digest(identity)] += 1
+            sample = f"{self.journal.seed}:{self._asked[request]}"
+        limit, most = None, Spend(calls=1)
+        price = connection.price or Price()
+        if self.budget.tokens or (self.budget.dollars and (price.input or price.output)):
+            # No tokenizer makes more tokens than there are bytes.
+            sent = sum(len(turn.content.encode()) + _TOKENS_AROUND_A_MESSAGE for turn in chat) + len(str(model.params))
+            limit = model.output_limit()
+            most = Spend(1, sent + limit, price.of(sent, limit))
+        elif price.call:
+            most = Spend(1, 0, price.call)
+        subject = (chat, sample, limit)
+        return Call(
+            role,
+            [*identity, sample],
+            partial(connection.send, *subject),
+            most,
+            model.timeout,
+            None,
+            connection.expect,
+            subject,
+        )
+
+    def _connection(self, model: Model) -> Connection:
+        name = repr(model)
+        if name not in self._connections:
+            self._connections[name] = Connection(model, self.run_dir, self._concurrency)
+        return self._connections[name]
+
+
+def _vet(read: Callable[[str], Answer], reply: Reply) -> str | None:
+    if reply.cut_off:
+        return "the reply was cut off"
+    try:
+        read(reply.text)
+    except Unreadable as why:
+        return str(why)
+    return None

@@ -1,0 +1,48 @@
+"""The user's prompt file: read once, and replaced only while it is still as it was read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from apo.errors import UsageError
+from apo.files import MB, Decoded, cache_dir, decode, digest, read_bytes, write_file
+
+LIMIT = 1 * MB
+
+
+@dataclass(frozen=True)
+class PromptFile:
+    path: Path | None
+    """None for a prompt that was given as text."""
+    data: bytes
+    decoded: Decoded
+
+    @property
+    def text(self) -> str:
+        return self.decoded.text
+
+    @classmethod
+    def read(cls, path: Path) -> "PromptFile":
+        if not path.exists():
+            raise UsageError(f"{path}: no such file. Name your prompt with prompt_file=FILE, or run `apo init`.")
+        data = read_bytes(path, LIMIT)
+        decoded = decode(data)
+        if "\0" in decoded.text:
+            raise UsageError(f"{path}: this is not a text file. Save the prompt as UTF-8 text.")
+        if not decoded.text.strip():
+            raise UsageError(f"{path}: the prompt is empty. Write a first version; one line will do.")
+        return cls(path, data, decoded)
+
+    @classmethod
+    def of(cls, text: str) -> "PromptFile":
+        return cls(None, text.encode(), Decoded(text, "utf-8", b"", "\n"))
+
+
+def swap(path: Path, expected: bytes, new: bytes) -> bool:
+    """Write `new` if the file still holds `expected`. Returns whether the file now holds `new`."""
+    with FileLock(cache_dir() / "locks" / f"{digest(str(path.resolve()))}.lock"):
+        current = path.read_bytes() if path.exists() else None
+        if current == expected != new:
+            write_file(path, new)
+        return current in (expected, new)

@@ -1,0 +1,76 @@
+"""From a prompt's text and an input to the messages that are sent."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any
+
+import yaml
+
+from apo.examples.example import Input
+from apo.files import as_text
+from apo.models.chat import Chat, Message
+
+_NAME = r"[^\W\d][\w.-]*(?: [\w.-]+)*"
+_PLACEHOLDER = re.compile(rf"\{{\{{ *({_NAME}) *\}}\}}|\{{({_NAME})\}}")
+_CHAT_START = re.compile(r"""\s*(?:#.*\s+)*(?:---\s+)?(?:\[\s*\{\s*"|-\s+["']?)(?:role|content)\b""")
+_ROLES = {"system", "developer", "user", "assistant"}
+
+
+def placeholders(text: str) -> set[str]:
+    """Every name that is written as a placeholder, whether or not an example fills it."""
+    return {match[1] or match[2] for match in _PLACEHOLDER.finditer(text)}
+
+
+def fields(input: Input) -> Mapping[str, Any]:
+    """The placeholders that `input` fills."""
+    own = {} if isinstance(input, str) else input
+    return {"input": input, **{f"input.{name}": value for name, value in own.items()}, **own}
+
+
+@lru_cache(maxsize=256)
+def messages(text: str) -> Chat | None:
+    """The messages of a chat prompt (a JSON or YAML list of `role` and `content`); None for plain text."""
+    if not _CHAT_START.match(text):
+        return None
+    try:
+        items = json.loads(text) if text.lstrip().startswith("[") else yaml.safe_load(text)
+        chat = tuple(Message(**item) for item in items)
+        return chat if all(turn.role in _ROLES and isinstance(turn.content, str) for turn in chat) else None
+    except (ValueError, TypeError, yaml.YAMLError):
+        return None
+
+
+def render(text: str, input: Input) -> Chat:
+    """Fill the placeholders in one pass, so that what is filled in stays text. With none, the input follows."""
+    values = fields(input)
+    chat = messages(text)
+    if not _names(text) & values.keys():
+        return (*(chat or (Message("system", text),)), Message("user", as_text(input)))
+
+    def fill(match: re.Match[str]) -> str:
+        name = match[1] or match[2]
+        return as_text(values[name]) if name in values else match[0]
+
+    return tuple(Message(turn.role, _PLACEHOLDER.sub(fill, turn.content)) for turn in chat or [Message("user", text)])
+
+
+def add_instruction(text: str, addition: str, filled: Collection[str]) -> str:
+    """`text` with a paragraph at the end of its instructions: before the paragraph that takes the input, if any."""
+    if chat := messages(text):
+        items = [{"role": turn.role, "content": turn.content} for turn in chat]
+        items[0]["content"] = add_instruction(chat[0].content, addition, filled)
+        if text.lstrip().startswith("["):
+            return json.dumps(items, indent=2, ensure_ascii=False) + "\n"
+        return yaml.safe_dump(items, allow_unicode=True, sort_keys=False)
+    slot = next((match for match in _PLACEHOLDER.finditer(text) if (match[1] or match[2]) in filled), None)
+    if slot is None:
+        body = text.rstrip("\n")
+        return f"{body}\n\n{addition}{text[len(body) :]}"
+    gap = text.rfind("\n\n", 0, slot.start())
+    start = gap + 2 if gap >= 0 else text.rfind("\n", 0, slot.start()) + 1
+    return f"{text[:start]}{addition}\n\n{text[start:]}"
+
+
+_names = lru_cache(maxsize=256)(placeholders)

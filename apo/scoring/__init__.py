@@ -1,0 +1,1 @@
+"""From a prompt and rows to outcomes, scores and comparisons."""

@@ -1,0 +1,49 @@
+"""The interface of a judge."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from apo.examples.example import Example
+from apo.models.question import Answer, Question
+from apo.plugin import Plugin
+
+
+@dataclass(frozen=True)
+class Grade:
+    """What a judge makes of one output."""
+
+    value: float | None
+    """From 0 to 1, where 1 is a pass. None leaves the row unscored."""
+    reason: str = ""
+    """Why the output fell short or went unscored. The optimizer reads it, and failures are grouped by it."""
+    answer: Any = None
+    """The output as the judge read it, such as a label or a number. Metrics use it."""
+    parts: Mapping[str, float] = field(default_factory=dict)
+    """A value from 0 to 1 for each field or judge behind this one. Floors can name them."""
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """A grade that needs the judge model. If an answer cannot be had or read, the row is unscored."""
+
+    questions: Sequence[Question]
+    decide: Callable[[Sequence[Answer]], Grade]
+
+
+class Judge(Plugin, ABC):
+    """Turns one output into a value and a reason."""
+
+    @abstractmethod
+    def grade(self, example: Example, output: str) -> Grade | Inquiry:
+        """An exception leaves this row unscored, and the others as they are."""
+
+    def fit(self, examples: Sequence[Example], criteria: str | None) -> "Judge":
+        """The judge to use on this corpus, or a UsageError if it cannot work there. Makes no model call."""
+        return self
+
+    @property
+    def calls(self) -> int:
+        """The most questions that one grade asks; the budget keeps back that many."""
+        return 0

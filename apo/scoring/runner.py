@@ -1,0 +1,44 @@
+"""The interface of a runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from apo.examples.example import Input
+from apo.models.chat import Reply
+from apo.models.gateway import Gateway
+from apo.plugin import Plugin
+from apo.prompts.template import render
+
+if TYPE_CHECKING:
+    from apo.config.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    """One prompt on one input. It holds no expected answer, so no runner can leak one."""
+
+    prompt: str
+    input: Input
+
+
+class Runner(Plugin, ABC):
+    """Executes a prompt on inputs."""
+
+    @abstractmethod
+    def run(self, jobs: Sequence[Job], gateway: Gateway, sample: str) -> list[Reply]:
+        """One reply for each job, through `gateway.chat` or `gateway.perform`."""
+
+    def fit(self, settings: "Settings") -> "Runner":
+        """The runner to use with these settings, or a UsageError if it cannot work. Runs nothing."""
+        return self
+
+    @property
+    def label(self) -> str | None:
+        """What answers, if it is not the task model."""
+        return None
+
+    def preview(self, job: Job) -> str:
+        """What `run` would send, for a dry run."""
+        return "\n".join(f"[{message.role}]\n{message.content}" for message in render(job.prompt, job.input))

@@ -1,0 +1,28 @@
+"""The interface of a technique."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from apo.plugin import Plugin
+
+if TYPE_CHECKING:
+    from apo.runs.result import Result
+    from apo.search.search import Search
+
+
+class Technique(Plugin, ABC):
+    """A search policy. Budget, cache, guards, resume and the final check come from the engine.
+
+    A resumed run calls `run` again from the start, so it must draw on `search.rng` and on no other source of
+    chance, such as the clock or the order of a set of strings.
+    """
+
+    @abstractmethod
+    def run(self, search: "Search") -> str | None:
+        """Search. May return a word on why it stopped; when the budget ends, any call on `search` ends it."""
+
+    def check(self) -> None:
+        """Raise UsageError if the technique cannot run here, as for a missing extra. Comes before any call."""
+
+    def conclude(self, search: "Search", result: "Result") -> None:
+        """Is shown the result of the final check, before the user's file is written."""

@@ -1,0 +1,1 @@
+"""Ways to turn outcomes into one score."""
