@@ -12,6 +12,7 @@ from apo.models.gateway import Call, Gateway
 from apo.models.model import Model, Price
 from apo.models.question import Answer, Question, Unreadable, quote, unfence
 from apo.plugin import API_VERSION, Plugins, hookimpl
+from apo.programs import Finished, run_program
 from apo.prompts.file import PromptFile
 from apo.prompts.template import render
 from apo.scoring.judge import Grade, Inquiry, Judge
@@ -27,6 +28,7 @@ __all__ = [
     "Call",
     "Chat",
     "Example",
+    "Finished",
     "Gateway",
     "Grade",
     "Input",
@@ -66,6 +68,7 @@ __all__ = [
     "quote",
     "read_text",
     "render",
+    "run_program",
     "settle",
     "unfence",
     "write_file",
