@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from apo.examples.example import Example
+from apo.examples.example import Example, fold
 from apo.models.chat import Reply
 from apo.plugin import Plugin
 from apo.scoring.judge import Grade
@@ -35,6 +36,14 @@ class Outcome:
         """Scored, with room to do better. An unscored row has neither passed nor failed."""
         return self.value is not None and self.value < 1
 
+    @cached_property
+    def classes(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The classes expected, and the classes answered. If the judge read no answer, the output stands for one."""
+        expected = classes_in(self.example.expected)
+        if self.passed:
+            return expected, expected
+        return expected, classes_in(self.output if self.grade.answer is None else self.grade.answer)
+
     def to_json(self) -> dict[str, Any]:
         grade = self.grade
         return {
@@ -44,6 +53,13 @@ class Outcome:
             "answer": grade.answer,
             "parts": dict(grade.parts),
         }
+
+
+def classes_in(value: Any) -> frozenset[str]:
+    """The folded names in one label, or in a list of labels."""
+    labels = value if isinstance(value, list) else [value]
+
+    return frozenset(fold(label).removesuffix(".0") for label in labels) - {""}
 
 
 class Metric(Plugin, ABC):
@@ -61,3 +77,11 @@ class Metric(Plugin, ABC):
     def additive(self) -> bool:
         """Whether the score is the mean of the rows' own scores, which allows exact paired tests."""
         return False
+
+    def worst(self, example: Example) -> Grade:
+        """The grade on this row that costs the most. It stands in where a candidate left the row unscored."""
+        return Grade(0)
+
+    def figures(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
+        """What the score was mapped from, in its own units, such as a mean error."""
+        return {}
