@@ -15,6 +15,7 @@ from apo.plugin import API_VERSION, Plugins, hookimpl
 from apo.programs import Finished, run_program
 from apo.prompts.file import PromptFile
 from apo.prompts.template import render
+from apo.scoring.breakdown import Tally, breakdown, slices, tallies
 from apo.scoring.judge import Grade, Inquiry, Judge
 from apo.scoring.outcome import Metric, Outcome
 from apo.scoring.runner import Job, Runner
@@ -52,6 +53,7 @@ __all__ = [
     "SearchOver",
     "Settings",
     "Spend",
+    "Tally",
     "Task",
     "Technique",
     "Transient",
@@ -60,6 +62,7 @@ __all__ = [
     "UsageError",
     "Waiting",
     "as_text",
+    "breakdown",
     "did_you_mean",
     "digest",
     "fold",
@@ -70,6 +73,8 @@ __all__ = [
     "render",
     "run_program",
     "settle",
+    "slices",
+    "tallies",
     "unfence",
     "write_file",
     "write_json",
