@@ -17,7 +17,7 @@ from apo.prompts.file import PromptFile
 from apo.prompts.template import render
 from apo.scoring.breakdown import Tally, breakdown, slices, tallies
 from apo.scoring.judge import Grade, Inquiry, Judge
-from apo.scoring.outcome import Metric, Outcome
+from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
 from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
 from apo.search.technique import Technique
@@ -63,6 +63,7 @@ __all__ = [
     "Waiting",
     "as_text",
     "breakdown",
+    "classes_in",
     "did_you_mean",
     "digest",
     "fold",
