@@ -16,6 +16,7 @@ from apo.programs import Finished, run_program
 from apo.prompts.file import PromptFile
 from apo.prompts.template import render
 from apo.scoring.breakdown import Tally, breakdown, slices, tallies
+from apo.scoring.comparison import Comparison, compare, sign_test
 from apo.scoring.judge import Grade, Inquiry, Judge
 from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
@@ -28,6 +29,7 @@ __all__ = [
     "ApoError",
     "Call",
     "Chat",
+    "Comparison",
     "Example",
     "Finished",
     "Gateway",
@@ -64,6 +66,7 @@ __all__ = [
     "as_text",
     "breakdown",
     "classes_in",
+    "compare",
     "did_you_mean",
     "digest",
     "fold",
@@ -74,6 +77,7 @@ __all__ = [
     "render",
     "run_program",
     "settle",
+    "sign_test",
     "slices",
     "tallies",
     "unfence",
