@@ -1,8 +1,10 @@
 """One row of a corpus."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -28,10 +30,12 @@ class Example:
 
     @cached_property
     def key(self) -> str:
-        """The hash of the input. Inputs that differ only in case or spacing share it."""
+        """The hash of the input. Inputs that differ only in case, spacing or the name of a sole field share it."""
         if isinstance(self.input, str):
             return digest(fold(self.input))
-        return digest({name: fold(value) for name, value in self.input.items()})
+        if len(self.input) == 1:
+            return digest(fold(*self.input.values()))
+        return digest({plain_name(name): fold(value) for name, value in self.input.items()})
 
     @property
     def text(self) -> str:
@@ -40,7 +44,19 @@ class Example:
 
 def fold(value: Any) -> str:
     """The form in which two spellings of one text, such as `Billing ` and `billing`, are equal."""
-    return " ".join(as_text(value).split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(as_text(value).split()).casefold())
+
+
+def plain_name(name: str) -> str:
+    """The form in which two spellings of a column's name, such as `Row ID` and `row_id`, are equal."""
+    return fold(name).strip("\ufeff\u200b ").replace(" ", "_").replace("-", "_")
+
+
+def meant(word: str, known: Iterable[str]) -> str | None:
+    """The known word of which `word` looks like a slip of the keyboard. Words with other digits are other words."""
+    digits = list(filter(str.isdigit, word))
+    alike = [name for name in known if abs(len(name) - len(word)) <= 1 and list(filter(str.isdigit, name)) == digits]
+    return next(iter(get_close_matches(word, alike, n=1, cutoff=0.8)), None)
 
 
 def label_set(examples: Sequence[Example]) -> tuple[str, ...]:
