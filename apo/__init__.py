@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from apo.config.settings import Settings
+from apo.documents import check, parse_json, parse_yaml, read_document, write_table
 from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
 from apo.examples.example import Example, Input, fold, label_set
 from apo.files import as_text, digest, read_text, write_file, write_json
@@ -65,6 +66,7 @@ __all__ = [
     "Waiting",
     "as_text",
     "breakdown",
+    "check",
     "classes_in",
     "compare",
     "did_you_mean",
@@ -72,7 +74,10 @@ __all__ = [
     "fold",
     "hookimpl",
     "label_set",
+    "parse_json",
+    "parse_yaml",
     "quote",
+    "read_document",
     "read_text",
     "render",
     "run_program",
@@ -83,6 +88,7 @@ __all__ = [
     "unfence",
     "write_file",
     "write_json",
+    "write_table",
 ]
 
 # A wheel holds conf, plugins and schemas inside this package; a checkout holds them beside it.
