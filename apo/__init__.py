@@ -5,6 +5,7 @@ from pathlib import Path
 from apo.config.settings import Settings
 from apo.documents import check, parse_json, parse_yaml, read_document, write_table
 from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
+from apo.examples.audit import Audit, Finding, audit
 from apo.examples.example import Example, Input, fold, label_set
 from apo.files import as_text, digest, read_text, write_file, write_json
 from apo.models.budget import SearchOver, Spend
@@ -28,10 +29,12 @@ __all__ = [
     "API_VERSION",
     "Answer",
     "ApoError",
+    "Audit",
     "Call",
     "Chat",
     "Comparison",
     "Example",
+    "Finding",
     "Finished",
     "Gateway",
     "Grade",
@@ -65,6 +68,7 @@ __all__ = [
     "UsageError",
     "Waiting",
     "as_text",
+    "audit",
     "breakdown",
     "check",
     "classes_in",
