@@ -61,11 +61,12 @@ def json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:
         start = found.start()
         try:
             value, end = _JSON.raw_decode(text, start)
-            if end - start > 2 * DEEPEST and _too_deep(value):
+            if end - start > 2 * DEEPEST and too_deep(value):
                 raise ValueError(_TOO_DEEP)
         except json.JSONDecodeError as error:
             raise UsageError(
-                f"{source}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg.removesuffix(' at')}). "
+                f"{source}, line {error.lineno}, column {error.colno}: not valid JSON "
+                f"({error.msg.removesuffix(' at')}). "
                 "JSON takes straight double quotes, no comments and no comma after the last item."
             ) from None
         except (ValueError, RecursionError) as error:
@@ -83,7 +84,7 @@ def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _JSON = json.JSONDecoder(object_pairs_hook=_distinct)
 
 
-def _too_deep(value: Any) -> bool:
+def too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(DEEPEST + 1):
         nests = [node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list)]
@@ -158,7 +159,7 @@ class _YamlBuilder:
                 found.append(value)
                 if len(found) > 1:
                     raise _Refused(event, "a second document starts here. Keep one, without `---` between its parts.")
-                if self.anchors and _too_deep(value):
+                if self.anchors and too_deep(value):
                     raise _Refused(event, _TOO_DEEP)
         return found[0] if found else None
 

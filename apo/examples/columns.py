@@ -1,0 +1,171 @@
+"""Which of a corpus's columns hold the input, the expected answer and the id."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from apo.errors import UsageError, did_you_mean
+from apo.examples.example import Input, meant, plain_name
+from apo.files import as_text
+
+if TYPE_CHECKING:
+    from apo.config.settings import Columns
+
+# The usual names. Those in an earlier group win.
+_INPUT = (
+    ("input", "inputs"),
+    ("text", "question", "query", "prompt", "message", "sentence", "utterance", "input_text", "user_input"),
+    ("task", "instruction", "request", "content"),
+)
+_EXPECTED = (
+    ("expected",),
+    ("expected_output", "expected_answer", "expected_label", "expected_response", "expected_result"),
+    ("correct_answer", "reference_answer", "true_label", "gold_label", "ground_truth", "gold", "ideal"),
+    ("label", "labels", "answer", "answers", "target"),
+    ("output", "outputs", "completion", "response", "reference", "class", "intent", "sentiment"),
+)
+_ID = (("id",), ("row_id",), ("example_id",), ("case_id",))
+SPECIAL = ("split", "must_pass", "category", "source", "seed_id", "assert", "threshold")
+_INPUTS, _ANSWERS, _IDS = ({name for group in groups for name in group} for groups in (_INPUT, _EXPECTED, _ID))
+_ASIDES = {"note", "notes", "comment", "comments", "explanation", "rationale", "reason", "label_text", "label_name"}
+_OFTEN_MISTYPED = ("expected", "expected_output", "label", "answer")
+_ROW_NUMBERS = re.compile(r"|unnamed:_0")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the settings and the prompt say about the columns."""
+
+    input: str | Sequence[str] | None
+    expected: str | Sequence[str] | None
+    id: str | None
+    placeholders: Collection[str]
+
+    @classmethod
+    def of(cls, columns: "Columns | None", placeholders: Collection[str]) -> "Wanted":
+        given = (columns.input, columns.expected, columns.id) if columns else (None, None, None)
+        return cls(*given, sorted(placeholders))
+
+    @property
+    def headings(self) -> set[str]:
+        """The plain names by which a table's header is known."""
+        named = (*_listed(self.input), *_listed(self.expected), *_listed(self.id), *self.placeholders)
+        return {*_INPUTS, *_ANSWERS, *_IDS, "__expected", "__expected1", *map(plain_name, named)}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns are given by their plain names. A mapping leads from a column to the field that it becomes."""
+
+    main: str | None
+    """The column that is the whole input if there are no `fields`, or whose object holds more fields."""
+    fields: Mapping[str, str]
+    expected: str | Mapping[str, str] | None
+    id: str | None
+
+    @property
+    def inputs(self) -> list[str]:
+        return [*_listed(self.main), *self.fields]
+
+    @property
+    def answers(self) -> list[str]:
+        return _listed(self.expected)
+
+    def input(self, row: Mapping[str, Any]) -> Input:
+        whole = row.get(self.main) if self.main else None
+        fields = {name: "" if row.get(column) is None else row[column] for column, name in self.fields.items()}
+        if self.main and isinstance(whole, Mapping):
+            return {name: value for name, value in fields.items() if name != self.fields.get(self.main)} | dict(whole)
+        return fields or ("" if whole is None else as_text(whole))
+
+    def check(self, shapes: Mapping[str, Sequence[str]], source: str) -> None:
+        """Refuse a row that has no input, or a key that seems meant as another. `shapes` holds rows' keys by place."""
+        needed = {*self.inputs, *self.answers}
+        beside_answer = {name for names in shapes.values() if set(self.answers) & set(names) for name in names}
+        for place, names in shapes.items():
+            if len(set(names)) < len(names):
+                raise UsageError(f"{place}: two keys differ only in case or spacing. Keep one.")
+            lacking = needed.difference(names) if self.inputs else {"input"}
+            for name in names:
+                if name in needed:
+                    continue
+                if name in beside_answer:
+                    _refuse_slip(name, [*lacking, "split", "must_pass"], place)
+                elif self.answers and name in _ANSWERS:
+                    raise UsageError(
+                        f"{place}: it has `{name}` where other rows have `{self.answers[0]}`. Use one name."
+                    )
+                else:
+                    _refuse_slip(name, [*lacking, "split", "must_pass", *_OFTEN_MISTYPED], place)
+            if not self.inputs:
+                found = ", ".join(f"`{name[:40]}`" for name in names[:12])
+                raise UsageError(
+                    f"{source}: cannot tell which column holds the input; found {found}. "
+                    "Head the columns `input` and `expected`, or set columns.input=NAME and columns.expected=NAME."
+                )
+            if self.main in lacking or lacking.issuperset(self.inputs):
+                raise UsageError(f"{place}: `{self.inputs[0]}` is missing.")
+
+
+def find_layout(spellings: Mapping[str, str], wanted: Wanted, source: str) -> Layout:
+    """`spellings` leads from each column's plain name to its name in the file."""
+
+    def named(setting: str, names: str | Sequence[str] | None) -> dict[str, str]:
+        for name in _listed(names):
+            if plain_name(name) not in spellings:
+                hint = did_you_mean(name, spellings.values())
+                raise UsageError(f"{source}: columns.{setting} names `{name}`, but there is no such column; {hint}")
+        return {plain_name(name): name for name in _listed(names)}
+
+    slots = {plain_name(name): name for name in wanted.placeholders}
+    inputs = named("input", wanted.input)
+    answers = named("expected", wanted.expected)
+    if both := [name for name in inputs if name in answers]:
+        raise UsageError(f"{source}: `{both[0]}` is in both columns.input and columns.expected. Keep it in one.")
+    free = [name for name in spellings if name not in inputs and name not in answers]
+    ids = list(named("id", wanted.id)) or _usual(_ID, free)
+    if not answers:
+        # The answer never fills a placeholder, so a column that the prompt asks for is the last choice.
+        usual = _usual(_EXPECTED, [name for name in free if name not in slots or name == "expected"])
+        usual = usual or _usual(_EXPECTED, free)
+        if len(usual) > 1:
+            found = " or ".join(f"`{spellings[name]}`" for name in usual)
+            raise UsageError(f"{source}: the expected answer could be {found}. Say which with columns.expected=NAME.")
+        answers = {name: name for name in usual}
+
+    free = [name for name in spellings if name not in answers]
+    filling = [name for name in free if name in slots and name != "input"]
+    own = list(inputs) or _usual(_INPUT, free)
+    if not own and not filling and answers:
+        own = _remaining([name for name in free if name not in ids], source)
+    main = own[0] if len(own) == 1 and not isinstance(wanted.input, list | tuple) else None
+    fields = {name: slots.get(name, inputs.get(name, spellings[name].strip())) for name in (*own, *filling)}
+    if main and not filling:
+        fields = {}
+    elif main and main not in slots and "input" in slots:
+        fields[main] = "input"
+    expected = answers if isinstance(wanted.expected, list | tuple) else next(iter(answers), None)
+    return Layout(main, fields, expected, next(iter(ids), None))
+
+
+def _usual(groups: Sequence[Sequence[str]], names: Sequence[str]) -> list[str]:
+    return next((found for group in groups if (found := [name for name in names if name in group])), [])
+
+
+def _remaining(names: Sequence[str], source: str) -> list[str]:
+    """The input among columns with no usual name. Notes could give the answer away, so they are the last choice."""
+    for name in names:
+        _refuse_slip(name, ["input"], source)
+    usable = [name for name in names if name not in _ANSWERS | _IDS and not _ROW_NUMBERS.fullmatch(name)]
+    plain = [name for name in usable if name not in _ASIDES and name not in SPECIAL]
+    return plain or [name for name in usable if name in ("source", "comment", "note")][:1]
+
+
+def _refuse_slip(name: str, known: Sequence[str], place: str) -> None:
+    if name not in {*known, *SPECIAL, *_INPUTS, *_ANSWERS} and (guess := meant(name, known)):
+        raise UsageError(f"{place}: unknown key `{name}`; did you mean `{guess}`?")
+
+
+def _listed(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
