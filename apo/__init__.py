@@ -7,6 +7,7 @@ from apo.documents import check, parse_json, parse_yaml, read_document, write_ta
 from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
 from apo.examples.audit import Audit, Finding, audit
 from apo.examples.example import Example, Input, fold, label_set
+from apo.examples.reading import examples_from, read_examples
 from apo.files import as_text, digest, read_text, write_file, write_json
 from apo.models.budget import SearchOver, Spend
 from apo.models.chat import Chat, Message, Reply, Role, Transient
@@ -75,6 +76,7 @@ __all__ = [
     "compare",
     "did_you_mean",
     "digest",
+    "examples_from",
     "fold",
     "hookimpl",
     "label_set",
@@ -82,6 +84,7 @@ __all__ = [
     "parse_yaml",
     "quote",
     "read_document",
+    "read_examples",
     "read_text",
     "render",
     "run_program",
