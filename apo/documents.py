@@ -61,7 +61,7 @@ def json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:
         start = found.start()
         try:
             value, end = _JSON.raw_decode(text, start)
-            if end - start > 2 * DEEPEST and too_deep(value):
+            if end - start > 2 * DEEPEST and _too_deep(value):
                 raise ValueError(_TOO_DEEP)
         except json.JSONDecodeError as error:
             raise UsageError(
@@ -84,7 +84,7 @@ def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _JSON = json.JSONDecoder(object_pairs_hook=_distinct)
 
 
-def too_deep(value: Any) -> bool:
+def _too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(DEEPEST + 1):
         nests = [node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list)]
@@ -125,7 +125,7 @@ def parse_yaml(text: str, source: str, as_typed: bool = False) -> Any:
         return _YamlBuilder(text, as_typed).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        advice = "" if isinstance(error, _Refused) else ". Check the indents, and quote text that holds `: ` or `{`."
+        advice = "" if isinstance(error, _Refused) else ". Indent with plain spaces, and quote text that holds `: `."
         raise UsageError(f"{source}, line {line}: {error.problem}{advice}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise UsageError(f"{source}: not valid YAML ({' '.join(str(error).split())}).") from None
@@ -159,7 +159,7 @@ class _YamlBuilder:
                 found.append(value)
                 if len(found) > 1:
                     raise _Refused(event, "a second document starts here. Keep one, without `---` between its parts.")
-                if self.anchors and too_deep(value):
+                if self.anchors and _too_deep(value):
                     raise _Refused(event, _TOO_DEEP)
         return found[0] if found else None
 

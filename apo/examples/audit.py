@@ -1,5 +1,6 @@
 """The label audit, as far as it needs no model."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -51,9 +52,9 @@ def _faults(rows: Sequence[Example], classes: Collection[str] | None) -> Iterato
     yield from _spellings(rows) if classes is None else _invalid(rows, classes)
     if empty := [row for row in rows if _is_empty(row)]:
         yield Finding("empty", f"The input is empty in {_name(empty)}. Fill it in or drop the row.", _ids(empty), True)
-    unlabelled = [row for row in rows if row.expected is None and not row.extra.get("assert")]
+    unlabelled = [row for row in rows if row.expected in (None, "") and not row.extra.get("assert")]
     if unlabelled and (classes or len(unlabelled) < len(rows)):
-        message = f"There is no expected answer in {_name(unlabelled)}. Add one or drop the row."
+        message = f"The expected answer is missing or empty in {_name(unlabelled)}. Add one or drop the row."
         yield Finding("unlabelled", message, _ids(unlabelled))
     repeats = _repeats(rows)
     if conflicts := _conflicts(repeats):
@@ -81,15 +82,20 @@ def _spellings(rows: Sequence[Example]) -> Iterator[Finding]:
     if not label_set(rows):
         return
     members = _by_label(rows)
+    usual = {_bare(label): label for label in sorted(members, key=lambda name: (len(members[name]), -len(name)))}
     slips = {}
     for label, own in members.items():
-        twins = (name for name in members if plain_name(name) == plain_name(label) and len(members[name]) > len(own))
+        twin = usual[_bare(label)]
         commoner = (name for name in members if len(members[name]) >= 3 * len(own))
-        if guess := next(twins, None) or meant(label, commoner):
+        if guess := twin if twin != label else meant(label, commoner):
             slips[f"`{label}` in {_name(own)} may be `{guess}`"] = own
     if slips:
         message = f"A label looks misspelt: {_some(list(slips), len(slips), '; ')}."
         yield Finding("spelling", message, _ids(*slips.values()))
+
+
+def _bare(label: str) -> str:
+    return plain_name(unicodedata.normalize("NFKC", label).strip(".,;\"'"))
 
 
 def _balance(rows: Sequence[Example], classes: Collection[str] | None) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from apo.errors import UsageError, did_you_mean
@@ -26,8 +27,10 @@ _EXPECTED = (
     ("output", "outputs", "completion", "response", "reference", "class", "intent", "sentiment"),
 )
 _ID = (("id",), ("row_id",), ("example_id",), ("case_id",))
-SPECIAL = ("split", "must_pass", "category", "source", "seed_id", "assert", "threshold")
-_INPUTS, _ANSWERS, _IDS = ({name for group in groups for name in group} for groups in (_INPUT, _EXPECTED, _ID))
+SPECIAL = ("split", "must_pass", "category", "source", "seed_id", "assert")
+USUAL_INPUTS = frozenset(chain(*_INPUT))
+USUAL_ANSWERS = frozenset(chain(*_EXPECTED))
+_IDS = frozenset(chain(*_ID))
 _ASIDES = {"note", "notes", "comment", "comments", "explanation", "rationale", "reason", "label_text", "label_name"}
 _OFTEN_MISTYPED = ("expected", "expected_output", "label", "answer")
 _ROW_NUMBERS = re.compile(r"|unnamed:_0")
@@ -51,7 +54,7 @@ class Wanted:
     def headings(self) -> set[str]:
         """The plain names by which a table's header is known."""
         named = (*_listed(self.input), *_listed(self.expected), *_listed(self.id), *self.placeholders)
-        return {*_INPUTS, *_ANSWERS, *_IDS, "__expected", "__expected1", *map(plain_name, named)}
+        return {*USUAL_INPUTS, *USUAL_ANSWERS, *_IDS, "__expected", "__expected1", *map(plain_name, named)}
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ class Layout:
                     continue
                 if name in beside_answer:
                     _refuse_slip(name, [*lacking, "split", "must_pass"], place)
-                elif self.answers and name in _ANSWERS:
+                elif self.answers and name in USUAL_ANSWERS:
                     raise UsageError(
                         f"{place}: it has `{name}` where other rows have `{self.answers[0]}`. Use one name."
                     )
@@ -157,13 +160,13 @@ def _remaining(names: Sequence[str], source: str) -> list[str]:
     """The input among columns with no usual name. Notes could give the answer away, so they are the last choice."""
     for name in names:
         _refuse_slip(name, ["input"], source)
-    usable = [name for name in names if name not in _ANSWERS | _IDS and not _ROW_NUMBERS.fullmatch(name)]
+    usable = [name for name in names if name not in USUAL_ANSWERS | _IDS and not _ROW_NUMBERS.fullmatch(name)]
     plain = [name for name in usable if name not in _ASIDES and name not in SPECIAL]
     return plain or [name for name in usable if name in ("source", "comment", "note")][:1]
 
 
 def _refuse_slip(name: str, known: Sequence[str], place: str) -> None:
-    if name not in {*known, *SPECIAL, *_INPUTS, *_ANSWERS} and (guess := meant(name, known)):
+    if name not in {*known, *SPECIAL, *USUAL_INPUTS, *USUAL_ANSWERS} and (guess := meant(name, known)):
         raise UsageError(f"{place}: unknown key `{name}`; did you mean `{guess}`?")
 
 

@@ -24,8 +24,6 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*\r?(?:\n|$)', re.IGNORECASE)
 
 def delimited(text: str, source: str, headings: Collection[str]) -> Iterator[Line]:
     """The lines of CSV or TSV text, split at the separator that shows the clearest header."""
-    if "\0" in text:
-        raise UsageError(f"{source}: this is not text. Save it as CSV UTF-8, or give it its own extension.")
 
     def clarity(separator: str) -> tuple[int, int]:
         top: list[Line] = []
