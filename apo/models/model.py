@@ -1,16 +1,22 @@
 """The interface of a model back end."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
+from apo.errors import UsageError, did_you_mean
 from apo.plugin import Plugin
 
 if TYPE_CHECKING:
     from dspy.clients.engines.base import Engine
+    from dspy.lm15 import Request
+
+REPLY_LIMIT = 4_000_000
+"""Characters in one reply."""
 
 
 @dataclass(frozen=True)
@@ -29,14 +35,20 @@ class Model(Plugin, ABC):
     """Where requests go. The gateway wraps its engine in `dspy.LM`, and adds retries, cache and budget."""
 
     params: dict[str, Any] = field(default_factory=dict)
-    """Production settings, spelled as in OpenAI's chat API: temperature, max_tokens, response_format, tools."""
+    """Production settings, named as in OpenAI's chat API: temperature, max_tokens, response_format, tools, extra_body."""
     price: Price | None = None
     """Dollars: `input` and `output` for a million tokens, `call` for each call."""
     timeout: PositiveFloat = 600.0
-    """Seconds that one call may take, in all."""
+    """Seconds that one attempt at a call may take, in all."""
 
     seeded: ClassVar[bool] = False
     """Whether each request carries its sample's number as `config.seed`."""
+    accepts: ClassVar[Collection[str]] = (
+        *("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "logit_bias"),
+        *("max_tokens", "max_completion_tokens", "stop", "response_format", "reasoning_effort", "verbosity"),
+        *("tools", "tool_choice", "parallel_tool_calls", "service_tier", "store", "user", "metadata", "extra_body"),
+    )
+    """The names that `params` may hold."""
 
     @property
     def label(self) -> str:
@@ -56,7 +68,24 @@ class Model(Plugin, ABC):
         """
 
     def check(self) -> None:
-        """Raise UsageError if no call could work. Makes no call, and imports nothing heavy."""
+        """Raise UsageError if no call could work. Makes no call, and imports nothing heavy. An override calls this."""
+        for name in self.params:
+            if name not in self.accepts:
+                hint = did_you_mean(name, self.accepts) if self.accepts else "it takes no params."
+                extra = " A provider's own fields go under `extra_body`." if "extra_body" in self.accepts else ""
+                raise UsageError(f"params of {self.label}: unknown name `{name}`; {hint}{extra}")
+        if self.params:
+            from dspy.clients.engines.base import validate_request
+            from dspy.lm15 import LM15Error
+
+            try:
+                validate_request(self.blank_request())
+            except (LM15Error, TypeError, ValueError) as error:
+                raise UsageError(f"params of {self.label}: {error}") from None
+
+    def blank_request(self) -> "Request":
+        """What all requests share: `params`, in DSPy's terms."""
+        return as_request(self.params)
 
     def known_price(self) -> Price | None:
         """The price that the user gave, or else a listed one; None if there is none."""
@@ -69,3 +98,13 @@ class Model(Plugin, ABC):
     def secrets(self) -> tuple[str, ...]:
         """Values to blank out of every reply and error."""
         return ()
+
+
+def as_request(params: Mapping[str, Any]) -> "Request":
+    """A request with these chat API settings and an empty message. `extra_body` becomes `config.extensions`."""
+    from dspy.lm15 import request_from_openai_chat
+
+    known = {name: value for name, value in params.items() if name != "extra_body"}
+    request = request_from_openai_chat({"model": "model", "messages": [{"role": "user", "content": ""}], **known})
+    extensions = {**(request.config.extensions or {}), **params.get("extra_body", {})}
+    return replace(request, config=replace(request.config, extensions=extensions or None))
