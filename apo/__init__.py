@@ -8,7 +8,7 @@ from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
 from apo.examples.audit import Audit, Finding, audit
 from apo.examples.example import Example, Input, fold, label_set
 from apo.examples.reading import examples_from, read_examples
-from apo.files import as_text, digest, read_text, write_file, write_json
+from apo.files import as_text, cache_dir, digest, read_text, write_file, write_json
 from apo.models.budget import SearchOver, Spend
 from apo.models.chat import Chat, Message, Reply, Role, Transient
 from apo.models.gateway import Call, Gateway
@@ -71,6 +71,7 @@ __all__ = [
     "as_text",
     "audit",
     "breakdown",
+    "cache_dir",
     "check",
     "classes_in",
     "compare",
