@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from apo.api import evaluate, optimize, resume
 from apo.config.settings import Settings
 from apo.documents import check, parse_json, parse_yaml, read_document, write_table
 from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
@@ -77,10 +78,12 @@ __all__ = [
     "compare",
     "did_you_mean",
     "digest",
+    "evaluate",
     "examples_from",
     "fold",
     "hookimpl",
     "label_set",
+    "optimize",
     "parse_json",
     "parse_yaml",
     "quote",
@@ -88,6 +91,7 @@ __all__ = [
     "read_examples",
     "read_text",
     "render",
+    "resume",
     "run_program",
     "settle",
     "sign_test",
