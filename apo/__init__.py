@@ -13,6 +13,7 @@ from apo.files import as_text, cache_dir, digest, read_text, write_file, write_j
 from apo.models.budget import SearchOver, Spend
 from apo.models.chat import Chat, Message, Reply, Role, Transient
 from apo.models.gateway import Call, Gateway
+from apo.models.mailbox import Mailbox
 from apo.models.model import Model, Price
 from apo.models.question import Answer, Question, Unreadable, quote, unfence
 from apo.plugin import API_VERSION, Plugins, hookimpl
@@ -45,6 +46,7 @@ __all__ = [
     "Job",
     "Judge",
     "JudgedTask",
+    "Mailbox",
     "Message",
     "Metric",
     "Model",
