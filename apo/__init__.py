@@ -16,6 +16,7 @@ from apo.models.gateway import Call, Gateway
 from apo.models.mailbox import Mailbox
 from apo.models.model import Model, Price
 from apo.models.question import Answer, Question, Unreadable, quote, unfence
+from apo.models.text_engine import TextEngine, chat_of
 from apo.plugin import API_VERSION, Plugins, hookimpl
 from apo.programs import Finished, run_program
 from apo.prompts.file import PromptFile
@@ -66,6 +67,7 @@ __all__ = [
     "Tally",
     "Task",
     "Technique",
+    "TextEngine",
     "Transient",
     "Trial",
     "Unreadable",
@@ -75,6 +77,7 @@ __all__ = [
     "audit",
     "breakdown",
     "cache_dir",
+    "chat_of",
     "check",
     "classes_in",
     "compare",
