@@ -27,6 +27,7 @@ from apo.scoring.judge import Grade, Inquiry, Judge
 from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
 from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
+from apo.search.search import Search
 from apo.search.technique import Technique
 
 __all__ = [
@@ -61,6 +62,7 @@ __all__ = [
     "Role",
     "Runner",
     "Scorer",
+    "Search",
     "SearchOver",
     "Settings",
     "Spend",
