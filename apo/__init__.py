@@ -27,6 +27,7 @@ from apo.scoring.judge import Grade, Inquiry, Judge
 from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
 from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
+from apo.search.candidate import Candidate, Scorecard
 from apo.search.search import Search
 from apo.search.technique import Technique
 
@@ -36,6 +37,7 @@ __all__ = [
     "ApoError",
     "Audit",
     "Call",
+    "Candidate",
     "Chat",
     "Comparison",
     "Example",
@@ -61,6 +63,7 @@ __all__ = [
     "Reply",
     "Role",
     "Runner",
+    "Scorecard",
     "Scorer",
     "Search",
     "SearchOver",
