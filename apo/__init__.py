@@ -28,6 +28,7 @@ from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
 from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
 from apo.search.candidate import Candidate, Scorecard
+from apo.search.proposals import Proposal
 from apo.search.search import Search
 from apo.search.technique import Technique
 
@@ -59,6 +60,7 @@ __all__ = [
     "Plugins",
     "Price",
     "PromptFile",
+    "Proposal",
     "Question",
     "Reply",
     "Role",
