@@ -29,6 +29,7 @@ from apo.scoring.runner import Job, Runner
 from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
 from apo.search.candidate import Candidate, Scorecard
 from apo.search.proposals import Proposal
+from apo.search.racing import Heat
 from apo.search.search import Search
 from apo.search.technique import Technique
 
@@ -46,6 +47,7 @@ __all__ = [
     "Finished",
     "Gateway",
     "Grade",
+    "Heat",
     "Input",
     "Inquiry",
     "Job",
