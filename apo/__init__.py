@@ -19,6 +19,7 @@ from apo.models.question import Answer, Question, Unreadable, quote, unfence
 from apo.models.text_engine import TextEngine, chat_of
 from apo.plugin import API_VERSION, Plugins, hookimpl
 from apo.programs import Finished, run_program
+from apo.prompts.edits import Edit, apply_edits, changed_lines, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.template import render
 from apo.scoring.breakdown import Tally, breakdown, slices, tallies
@@ -42,6 +43,7 @@ __all__ = [
     "Candidate",
     "Chat",
     "Comparison",
+    "Edit",
     "Example",
     "Finding",
     "Finished",
@@ -82,10 +84,12 @@ __all__ = [
     "Unreadable",
     "UsageError",
     "Waiting",
+    "apply_edits",
     "as_text",
     "audit",
     "breakdown",
     "cache_dir",
+    "changed_lines",
     "chat_of",
     "check",
     "classes_in",
@@ -112,6 +116,7 @@ __all__ = [
     "slices",
     "tallies",
     "unfence",
+    "unified_diff",
     "write_file",
     "write_json",
     "write_table",
