@@ -22,6 +22,7 @@ from apo.programs import Finished, run_program
 from apo.prompts.edits import Edit, apply_edits, changed_lines, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.template import render
+from apo.runs.result import Evaluation, Result
 from apo.scoring.breakdown import Tally, breakdown, slices, tallies
 from apo.scoring.comparison import Comparison, compare, sign_test
 from apo.scoring.judge import Grade, Inquiry, Judge
@@ -44,6 +45,7 @@ __all__ = [
     "Chat",
     "Comparison",
     "Edit",
+    "Evaluation",
     "Example",
     "Finding",
     "Finished",
@@ -67,6 +69,7 @@ __all__ = [
     "Proposal",
     "Question",
     "Reply",
+    "Result",
     "Role",
     "Runner",
     "Scorecard",
