@@ -22,6 +22,7 @@ from apo.programs import Finished, run_program
 from apo.prompts.edits import Edit, apply_edits, changed_lines, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.template import render
+from apo.runs.plan import Plan
 from apo.runs.result import Evaluation, Result
 from apo.scoring.breakdown import Tally, breakdown, slices, tallies
 from apo.scoring.comparison import Comparison, compare, sign_test
@@ -63,6 +64,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Outcome",
+    "Plan",
     "Plugins",
     "Price",
     "PromptFile",
