@@ -24,6 +24,7 @@ from apo.prompts.file import PromptFile
 from apo.prompts.template import render
 from apo.runs.plan import Plan
 from apo.runs.result import Evaluation, Result
+from apo.runs.run import Run
 from apo.scoring.breakdown import Tally, breakdown, slices, tallies
 from apo.scoring.comparison import Comparison, compare, sign_test
 from apo.scoring.judge import Grade, Inquiry, Judge
@@ -73,6 +74,7 @@ __all__ = [
     "Reply",
     "Result",
     "Role",
+    "Run",
     "Runner",
     "Scorecard",
     "Scorer",
