@@ -22,6 +22,7 @@ from apo.programs import Finished, run_program
 from apo.prompts.edits import Edit, apply_edits, changed_lines, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.template import render
+from apo.runs.audience import Audience
 from apo.runs.plan import Plan
 from apo.runs.result import Evaluation, Result
 from apo.runs.run import Run
@@ -41,6 +42,7 @@ __all__ = [
     "API_VERSION",
     "Answer",
     "ApoError",
+    "Audience",
     "Audit",
     "Call",
     "Candidate",
