@@ -21,7 +21,7 @@ from apo.plugin import API_VERSION, Plugins, hookimpl
 from apo.programs import Finished, run_program
 from apo.prompts.edits import Edit, apply_edits, changed_lines, unified_diff
 from apo.prompts.file import PromptFile
-from apo.prompts.template import placeholders, render
+from apo.prompts.template import fields, placeholders, render
 from apo.runs.audience import Audience
 from apo.runs.plan import Plan
 from apo.runs.result import Evaluation, Result
@@ -107,6 +107,7 @@ __all__ = [
     "digest",
     "evaluate",
     "examples_from",
+    "fields",
     "fold",
     "hookimpl",
     "label_set",
