@@ -93,7 +93,11 @@ class Model(Plugin, ABC):
 
     def output_limit(self) -> int:
         """The most tokens that a reply may have while tokens or dollars are capped."""
-        return int(self.params.get("max_tokens") or self.params.get("max_completion_tokens") or 4096)
+        return self.own_limit() or 4096
+
+    def own_limit(self) -> int | None:
+        """The limit on a reply's tokens that `params` sets."""
+        return self.params.get("max_tokens") or self.params.get("max_completion_tokens")
 
     def secrets(self) -> tuple[str, ...]:
         """Values to blank out of every reply and error."""
