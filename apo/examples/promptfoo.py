@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from apo.errors import UsageError
-from apo.examples.columns import USUAL_ANSWERS, USUAL_INPUTS
+from apo.examples.columns import SPECIAL, USUAL_ANSWERS, USUAL_INPUTS
 from apo.examples.example import plain_name
 from apo.examples.tables import LARGEST_ROW
 from apo.files import MB, as_text
@@ -24,8 +24,10 @@ _TYPES = (
     r"|cost|latency|levenshtein|perplexity(?:-score)?|rouge-[lns]|bleu|gleu|meteor|word-count|trace-[\w-]+"
 )
 _ASSERTION = re.compile(rf"((?:not-)?(?:{_TYPES}))(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
+_DECIMAL = re.compile(r"\d*\.?\d+")
 _VARIABLE = re.compile(r"\{\{ *([\w-]+) *\}\}")
 _TEMPLATE = re.compile(r"\{\{[^{}]*\}\}|\{%")
+_KEPT = ("description", "threshold", "expected", "split", "must_pass", "category")
 _UNSUPPORTED = {
     *("transform", "transformVars", "postprocess", "prefix", "suffix", "storeOutputAs", "rubricPrompt"),
     *("providerOutput", "assertScoringFunction"),
@@ -61,10 +63,10 @@ def rows(test: Any, default: Any, placeholders: Collection[str], place: str) -> 
             raise UsageError(f"{place}: apo cannot honour promptfoo's `{name}`. Remove it.")
     variables = {name: value for part in parts for name, value in (part.get("vars") or {}).items()}
     asserting = [test] if options.get("disableDefaultAsserts") else parts
-    assertions = [item for part in asserting for item in part.get("assert") or ()]
+    assertions = [item for part in asserting for item in map(_with_numbers, part.get("assert") or ())]
     metadata = {name: value for part in parts for name, value in (part.get("metadata") or {}).items()}
-    common = {name: value for name, value in metadata.items() if plain_name(name) in ("category", "split", "must_pass")}
-    common |= {name: part[name] for part in parts for name in ("description", "threshold") if name in part}
+    common = {name: value for name, value in metadata.items() if plain_name(name) in SPECIAL}
+    common |= {name: part[name] for part in parts for name in _KEPT if name in part}
 
     spread = not options.get("disableVarExpansion")
     choices = [value if spread and _is_texts(value) else [value] for value in variables.values()]
@@ -76,7 +78,7 @@ def rows(test: Any, default: Any, placeholders: Collection[str], place: str) -> 
         filled = [
             {**item, "value": _fill(item["value"], values, place)} if "value" in item else item for item in assertions
         ]
-        yield {"input": _input(values, cited, placeholders, place), "assert": filled or None, **common}
+        yield {"input": _input(values, cited, placeholders, place), "assert": filled or None, **_with_numbers(common)}
 
 
 def _is_well_formed(test: Any) -> bool:
@@ -86,6 +88,12 @@ def _is_well_formed(test: Any) -> bool:
         and isinstance(assertions := test.get("assert") or [], list)
         and all(isinstance(item, dict) for item in assertions)
     )
+
+
+def _with_numbers(entries: Mapping[str, Any]) -> dict[str, Any]:
+    """A table's cell, and a number such as `0.50` in YAML, arrive as text."""
+    numbers = {name: entries[name] for name in ("weight", "threshold") if _DECIMAL.fullmatch(str(entries.get(name)))}
+    return {**entries, **{name: float(value) for name, value in numbers.items()}}
 
 
 def _is_texts(value: Any) -> bool:
@@ -113,7 +121,7 @@ def _assertion(cell: str) -> dict[str, Any]:
         return {"type": "equals", "value": cell}
     assertion: dict[str, Any] = {"type": "llm-rubric" if found[1] == "grade" else found[1]}
     if found[2]:
-        assertion["threshold"] = float(found[2])
+        assertion["threshold"] = found[2]
     if value := (found[3] or "").strip():
         assertion["value"] = value
     return assertion

@@ -56,8 +56,9 @@ def _split(text: str, separator: str, source: str, quoted: bool = True) -> Itera
             yield line[0]
 
     csv.field_size_limit(max(LARGEST_ROW, csv.field_size_limit()))
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        lines(), delimiter=separator, quotechar='"' if quoted else None, skipinitialspace=True, strict=True
+    )
     try:
         for cells in reader:
             yield number, cells
