@@ -102,7 +102,8 @@ def _test_corpus(pairs: Sequence[Pair], metric: Metric) -> tuple[float, float, f
     """The same for any other metric, which is computed afresh for each swap and each row left out."""
     same, moved = [], []
     for old, new in pairs:
-        (same if (old.value, old.classes) == (new.value, new.classes) else moved).append((old, new))
+        alike = (old.value, old.grade.answer, old.classes) == (new.value, new.grade.answer, new.classes)
+        (same if alike else moved).append((old, new))
     gain, rows = _gain(pairs, metric), len(pairs)
 
     def as_large(swaps: Sequence[int]) -> bool:
@@ -110,7 +111,8 @@ def _test_corpus(pairs: Sequence[Pair], metric: Metric) -> tuple[float, float, f
         return _gain(same + swapped, metric) >= gain - _TIE
 
     p = _swap_test(len(moved), as_large)
-    if rows < 2 or not (reach := _reach([old for old, _ in pairs], metric)):
+    reach = max(_reach(side, metric) for side in zip(*pairs, strict=True))
+    if rows < 2 or not reach:
         return p, -100.0, 100.0
     groups = min(rows, _JACKKNIFE_GROUPS)
     mixed = Random(0).sample(pairs, rows)
@@ -136,13 +138,12 @@ def _swap_test(moved: int, as_large: Callable[[Sequence[int]], bool]) -> float:
 
 def _reach(outcomes: Sequence[Outcome], metric: Metric) -> float:
     """How far one row can move the score, times the number of rows: 100 for a mean, more where a class is rare."""
-    ideal = [_regraded(row, Grade(1, answer=row.example.expected)) for row in outcomes]
-    one_of_each = list({row.classes[0]: at for at, row in enumerate(outcomes)}.values())
-    top, falls = metric.score(ideal), []
-    for at in one_of_each[-_PROBED_CLASSES:]:
-        spoiled = _regraded(ideal[at], metric.worst(ideal[at].example))
-        falls.append(top - metric.score([*ideal[:at], spoiled, *ideal[at + 1 :]]))
-    return len(outcomes) * math.sqrt(fmean(fall**2 for fall in falls))
+    swings = []
+    for at in list({row.classes[0]: at for at, row in enumerate(outcomes)}.values())[-_PROBED_CLASSES:]:
+        row, others = outcomes[at], [*outcomes[:at], *outcomes[at + 1 :]]
+        best = metric.score([*others, _regraded(row, Grade(1, answer=row.example.expected))])
+        swings.append(best - metric.score([*others, _regraded(row, metric.worst(row.example))]))
+    return len(outcomes) * math.sqrt(fmean(swing**2 for swing in swings))
 
 
 def _interval(gain: float, squares: float, rows: int, reach: float) -> tuple[float, float]:

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from inspect import getdoc
+from pathlib import Path
 from typing import Any
 
 from apo.examples.example import Example
@@ -17,7 +19,10 @@ class Grade:
     value: float | None
     """From 0 to 1, where 1 is a pass. None leaves the row unscored."""
     reason: str = ""
-    """Why the output fell short or went unscored. The optimizer reads it, and failures are grouped by it."""
+    """Why the output fell short or went unscored. The optimizer reads it, and failures are grouped by it.
+
+    What is particular to one row follows a colon: `incomplete: the date is missing`.
+    """
     answer: Any = None
     """The output as the judge read it, such as a label or a number. Metrics use it."""
     parts: Mapping[str, float] = field(default_factory=dict)
@@ -42,6 +47,23 @@ class Judge(Plugin, ABC):
     def fit(self, examples: Sequence[Example], criteria: str | None) -> "Judge":
         """The judge to use on this corpus, or a UsageError if it cannot work there. Makes no model call."""
         return self
+
+    def within(self, folder: Path) -> "Judge":
+        """This judge with the files that its options name found from `folder`. Called before `fit`."""
+        return self
+
+    def prepare(self, example: Example) -> Example | None:
+        """The row as the fitted judge reads it, or None if the row holds nothing to grade against."""
+        return example
+
+    def fingerprint(self) -> object:
+        """JSON data on whatever decides grades besides the options, such as a file's content."""
+        return None
+
+    @property
+    def about(self) -> str:
+        """One sentence on what passes, for the user and for the optimizer."""
+        return (getdoc(self) or "").partition("\n")[0]
 
     @property
     def calls(self) -> int:

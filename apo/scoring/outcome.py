@@ -42,7 +42,9 @@ class Outcome:
         expected = classes_in(self.example.expected)
         if self.passed:
             return expected, expected
-        return expected, classes_in(self.output if self.grade.answer is None else self.grade.answer)
+        answered = classes_in(self.output if self.grade.answer is None else self.grade.answer)
+        # A judge that refuses the right class, say for its spelling, has the last word.
+        return expected, frozenset() if answered == expected and not self.value else answered
 
     def to_json(self) -> dict[str, Any]:
         grade = self.grade

@@ -34,6 +34,14 @@ class Runner(Plugin, ABC):
         """The runner to use with these settings, or a UsageError if it cannot work. Runs nothing."""
         return self
 
+    def objection(self, jobs: Sequence[Job], gateway: Gateway) -> str | None:
+        """Why its answers to these jobs, all for the original prompt, could not be trusted. Comes before the search."""
+        return None
+
+    def objection(self, jobs: Sequence[Job], gateway: Gateway) -> str | None:
+        """Why its answers to these jobs, all for the original prompt, could not be trusted. Comes before the search."""
+        return None
+
     @property
     def label(self) -> str | None:
         """What answers, if it is not the task model."""

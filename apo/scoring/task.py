@@ -73,6 +73,14 @@ class Task(ABC):
         """With no sealed rows: whether a fresh look favours the challenger. None leaves it to the learning rows."""
         return None
 
+    def context(self, example: Example) -> str:
+        """What the optimizer should know of a row besides its input, output and reason."""
+        return ""
+
+    def review(self, text: str, outcomes: Sequence[Outcome], gateway: Gateway) -> list[str]:
+        """At the end of `eval`: the task's own gates that these outcomes fail, each as a clause."""
+        return []
+
     def final_calls(self) -> int:
         """How many judge calls `prefers` makes; the budget keeps them back."""
         return 0
@@ -99,6 +107,9 @@ class JudgedTask(Task):
         grades = settle([self._grade(*pair) for pair in zip(rows, replies, strict=True)], gateway, sample)
         return list(map(Outcome, rows, replies, grades))
 
+    def objection(self, gateway: Gateway) -> str | None:
+        return self.runner.objection([Job(self.prompt.text, row.input) for row in self.examples], gateway)
+
     def calls_per_row(self) -> dict[Role, int]:
         return {"task": 1, "judge": self.judge.calls}
 
@@ -109,12 +120,18 @@ class JudgedTask(Task):
     def subject(self) -> str | None:
         return self.runner.label
 
+    def fingerprint(self) -> object:
+        return self.judge.fingerprint()
+
+    def objection(self, gateway: Gateway) -> str | None:
+        return self.runner.objection([Job(self.prompt.text, row.input) for row in self.examples], gateway)
+
     def _grade(self, row: Example, reply: Reply) -> Grade | Inquiry:
         if reply.fault:
             return Grade(None, reply.fault)
         if reply.cut_off:
             return Grade(0, "the answer ran past the token limit")
-        if not reply.text.strip() and row.expected != "":
+        if not reply.text.strip() and row.expected not in ("", []):
             return Grade(0, "the answer is empty")
         try:
             return self.judge.grade(row, reply.text)

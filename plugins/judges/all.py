@@ -1,0 +1,83 @@
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import field, replace
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from apo import Answer, Example, Grade, Inquiry, Judge, Plugins, UsageError, hookimpl
+
+from .parts import Combining, check_names
+
+
+class All(Combining):
+    """Several judges grade the answer. Each is a part named by its type; a second `regex` is `regex_2`."""
+
+    type = "all"
+
+    of: list[Judge] = field(default_factory=list)
+    """The judges."""
+    combine: Literal["mean", "minimum"] = "minimum"
+    """How their values make the row's value."""
+
+    def within(self, folder: Path) -> Judge:
+        return replace(self, of=[judge.within(folder) for judge in self.of])
+
+    def fit(self, examples: Sequence[Example], criteria: str | None) -> Judge:
+        if not self.of:
+            raise UsageError("judge=all needs judges to combine, as in judge=[label,criteria].")
+        fitted = replace(self, of=[judge.fit(examples, criteria) for judge in self.of])
+        check_names("weights", self.weights, fitted._names)
+        return fitted
+
+    def prepare(self, example: Example) -> Example | None:
+        rows = [judge.prepare(example) for judge in self.of]
+        return None if None in rows else next((row for row in rows if row != example), example)
+
+    def grade(self, example: Example, output: str) -> Grade | Inquiry:
+        pending = [judge.grade(example, output) for judge in self.of]
+        questions = [question for item in pending if isinstance(item, Inquiry) for question in item.questions]
+        return Inquiry(questions, partial(self._decide, pending)) if questions else self._decide(pending, [])
+
+    def fingerprint(self) -> object:
+        return [judge.fingerprint() for judge in self.of]
+
+    @property
+    def about(self) -> str:
+        return " ".join(judge.about for judge in self.of)
+
+    @property
+    def calls(self) -> int:
+        return sum(judge.calls for judge in self.of)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        seen: Counter[str] = Counter()
+        names = []
+        for judge in self.of:
+            seen[judge.type] += 1
+            names.append(judge.type if seen[judge.type] == 1 else f"{judge.type}_{seen[judge.type]}")
+        return names
+
+    def _decide(self, pending: Sequence[Grade | Inquiry], answers: Sequence[Answer]) -> Grade:
+        unread = iter(answers)
+        grades = [
+            item.decide(list(islice(unread, len(item.questions)))) if isinstance(item, Inquiry) else item
+            for item in pending
+        ]
+        values, inner, reasons = {}, {}, []
+        for name, grade in zip(self._names, grades, strict=True):
+            if grade.value is None or not 0 <= grade.value <= 1:
+                return Grade(None, f"`{name}` gave no value from 0 to 1: {grade.reason}")
+            values[name] = grade.value
+            inner |= {f"{name}.{part}": value for part, value in grade.parts.items()}
+            if grade.value < 1 and self.counts(name):
+                reasons.append(grade.reason)
+        answer = next((grade.answer for grade in grades if grade.answer is not None), None)
+        return Grade(self.value_of(values), "; ".join(reasons), answer, values | inner)
+
+
+@hookimpl
+def apo_judges() -> Plugins:
+    return [All]

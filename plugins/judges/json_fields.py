@@ -1,0 +1,92 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import field, replace
+from decimal import Decimal
+from typing import Any
+
+from pydantic import NonNegativeFloat
+
+from apo import Example, Grade, Judge, Plugins, Unreadable, fold, hookimpl
+
+from .expected import read_json, require, structure
+from .number import read_number
+from .parts import Combining, check_names
+
+Keys = tuple[str, ...]
+
+_MISSING = object()
+
+
+class JsonFields(Combining):
+    """The answer must be JSON and nothing else, and earns credit for each expected field that it gets right."""
+
+    type = "json"
+
+    tolerance: dict[str, NonNegativeFloat] = field(default_factory=dict)
+    """For a numeric field, how far off it may be. A nested field is named `outer.inner`."""
+    fenced: bool = False
+    """Whether JSON inside a code fence passes. A plain JSON parser refuses it."""
+
+    def fit(self, examples: Sequence[Example], criteria: str | None) -> Judge:
+        require(examples, lambda value: isinstance(structure(value), dict | list), "judge=json", "an object or a list")
+        names = {_name(keys) for row in examples for keys, _ in _leaves(structure(row.expected))}
+        check_names("weights", self.weights, names)
+        check_names("tolerance", self.tolerance, names)
+        return self
+
+    def prepare(self, example: Example) -> Example | None:
+        return None if example.expected is None else replace(example, expected=structure(example.expected))
+
+    def grade(self, example: Example, output: str) -> Grade:
+        leaves = dict(_leaves(structure(example.expected)))
+        try:
+            answer = read_json(output, fenced=self.fenced)
+        except Unreadable as why:
+            return Grade(0, str(why), parts=dict.fromkeys(map(_name, leaves), 0.0))
+        parts, faults = {}, []
+        for keys, expected in leaves.items():
+            name, given = _name(keys), _find(answer, keys)
+            parts[name] = float(given is not _MISSING and _same(expected, given, self.tolerance.get(name, 0)))
+            if not parts[name] and self.counts(name):
+                faults.append(f"`{name}` is {'missing' if given is _MISSING else 'wrong'}")
+        value = self.value_of(parts)
+        return Grade(value, "every field has weight 0" if value is None else ", ".join(faults), answer, parts)
+
+
+def _leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    if isinstance(value, dict) and value:
+        for key, inner in value.items():
+            yield from _leaves(inner, (*keys, str(key)))
+    else:
+        yield keys, value
+
+
+def _name(keys: Keys) -> str:
+    return ".".join(keys) or "value"
+
+
+def _find(value: Any, keys: Keys) -> Any:
+    for key in keys:
+        value = value.get(key, _MISSING) if isinstance(value, dict) else _MISSING
+    return value
+
+
+def _same(expected: Any, given: Any, tolerance: float) -> bool:
+    """A table has only text, so an expected text also accepts the number, boolean or null that it spells."""
+    if isinstance(expected, str) and isinstance(given, dict | list):
+        expected = structure(expected)
+    if isinstance(expected, dict) and isinstance(given, dict):
+        return expected.keys() == given.keys() and all(_same(expected[key], given[key], tolerance) for key in given)
+    if isinstance(expected, list) and isinstance(given, list):
+        return len(expected) == len(given) and all(
+            _same(*pair, tolerance) for pair in zip(expected, given, strict=True)
+        )
+    if type(given) in (int, float) and (number := read_number(expected)) is not None:
+        return abs(Decimal(str(given)) - number) <= Decimal(str(tolerance))
+    if isinstance(expected, str):
+        return fold(expected) == fold(given) or (given is None and not expected.strip())
+    return type(expected) is type(given) and expected == given
+
+
+@hookimpl
+def apo_judges() -> Plugins:
+    return [JsonFields]

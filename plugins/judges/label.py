@@ -1,0 +1,48 @@
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from apo import Example, Grade, Judge, Plugins, as_text, fold, hookimpl, label_set
+
+from .expected import Comparing, bare, require
+
+
+class Label(Comparing):
+    """The answer must be the expected label and nothing else; case, quotes and end punctuation do not matter."""
+
+    type = "label"
+
+    labels: tuple[str, ...] = ()
+    """The labels that exist. By default, those that the examples expect."""
+
+    def fit(self, examples: Sequence[Example], criteria: str | None) -> Judge:
+        require(examples, lambda value: not isinstance(value, dict | list), "judge=label", "one label")
+        if not self.labels:
+            return replace(self, labels=label_set(examples))
+        require(examples, lambda value: self._named(as_text(value)) is not None, "judge=label", "one of judge.labels")
+        return self
+
+    def grade(self, example: Example, output: str) -> Grade:
+        written = as_text(example.expected).strip()
+        expected, answer = self._named(written) or written, self._named(output)
+        if answer == expected or (answer is None and bare(output) == bare(expected)):
+            return Grade(1, answer=expected)
+        if answer is not None:
+            return Grade(0, f"answered `{answer}` where `{expected}` is right", answer)
+        if re.search(rf"(?<!\w){re.escape(bare(expected))}(?!\w)", fold(output)):
+            return Grade(0, "other words stand around the label")
+        return Grade(0, "the answer is not one of the labels" if self.labels else "the answer is not the label")
+
+    def _named(self, text: str) -> str | None:
+        return self._spellings.get(fold(text), self._spellings.get(bare(text)))
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """A label's own spelling comes last and wins, so that `A*` stays apart from `A`."""
+        return {form(label): label for form in (bare, fold) for label in self.labels}
+
+
+@hookimpl
+def apo_judges() -> Plugins:
+    return [Label]

@@ -1,0 +1,117 @@
+"""Judges of answers that are lists, in any order. A row's value is the F1 of its members."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from apo import Example, Grade, Judge, Plugins, Unreadable, as_text, fold, hookimpl
+
+from .expected import Comparing, bare, read_json, require, structure
+
+_BULLET = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
+_SPAN_KEYS = {"text", "label", "type", "start", "end"}
+
+
+class Set(Comparing):
+    """The answer must list the expected labels, in any order: as a JSON array, between commas or one a line."""
+
+    type = "set"
+
+    def fit(self, examples: Sequence[Example], criteria: str | None) -> Judge:
+        require(examples, lambda value: _members(value) is not None, "judge=set", "a list of labels")
+        return self
+
+    def prepare(self, example: Example) -> Example | None:
+        if example.expected is None:
+            return None
+        return replace(example, expected=list((_members(example.expected) or {}).values()))
+
+    def grade(self, example: Example, output: str) -> Grade:
+        expected = _members(example.expected) or {}
+        if output.lstrip().startswith("```"):
+            return Grade(0, "the list is inside a code fence")
+        given = _members(output, expected)
+        if given is None:
+            return Grade(0, "the answer is not a list of labels")
+        if given.keys() == {"none"} and "none" not in expected:
+            given = {}
+        answer = [expected.get(name, name) for name in given]
+        return _overlap(Counter(expected.keys()), Counter(given.keys()), "labels", answer)
+
+
+class Spans(Comparing):
+    """The answer must be a JSON array of the expected spans, in any order, and nothing else.
+
+    A span is a text, or an object. Only the keys that the row's expected spans have are compared.
+    """
+
+    type = "spans"
+
+    fenced: bool = False
+    """Whether JSON inside a code fence passes. A plain JSON parser refuses it."""
+
+    def fit(self, examples: Sequence[Example], criteria: str | None) -> Judge:
+        require(examples, lambda value: isinstance(structure(value), list), "judge=spans", "a list of spans")
+        return self
+
+    def prepare(self, example: Example) -> Example | None:
+        return None if example.expected is None else replace(example, expected=structure(example.expected))
+
+    def grade(self, example: Example, output: str) -> Grade:
+        try:
+            answer = read_json(output, fenced=self.fenced)
+        except Unreadable as why:
+            return Grade(0, str(why))
+        if not isinstance(answer, list):
+            return Grade(0, "the answer is not a JSON array")
+        expected = structure(example.expected)
+        keys = sorted({key for span in expected if isinstance(span, dict) for key in span})
+        wanted, given = (Counter(_span(span, keys) for span in spans) for spans in (expected, answer))
+        return _overlap(wanted, given, "spans", answer)
+
+
+def is_spans(value: Any) -> bool:
+    """Whether `value` is plainly a list of spans, and not a list whose order may matter."""
+    return isinstance(value, list) and all(
+        isinstance(span, str)
+        or (isinstance(span, dict) and span.keys() <= _SPAN_KEYS and {"text", "start"} & span.keys())
+        for span in value
+    )
+
+
+def _members(value: Any, whole: Collection[str] = ()) -> dict[str, Any] | None:
+    """The labels by their bare names; None if `value` is no list of labels. A line in `whole` keeps its commas."""
+    listed = structure(value)
+    if isinstance(listed, str):
+        lines = [line[bullet.end() :] if (bullet := _BULLET.match(line)) else line for line in listed.splitlines()]
+        listed = [
+            label.strip() for line in lines for label in ([line] if bare(line) in whole else re.split("[,;]", line))
+        ]
+    elif not isinstance(listed, list):
+        listed = [listed]
+    if any(isinstance(label, dict | list) for label in listed):
+        return None
+    return {bare(label): label for label in listed if fold(label)}
+
+
+def _span(span: Any, keys: Sequence[str]) -> str:
+    if isinstance(span, dict) and keys:
+        return as_text({key: fold(span[key]) for key in keys if span.get(key) is not None})
+    return fold(span)
+
+
+def _overlap(expected: Counter[str], given: Counter[str], kind: str, answer: list[Any]) -> Grade:
+    faults = {"missing": expected - given, "extra": given - expected}
+    found = {name: members for name, members in faults.items() if members}
+    if not found:
+        return Grade(1, answer=answer)
+    detail = "; ".join(f"{name} {', '.join(members)[:200]}" for name, members in found.items())
+    value = 2 * (expected & given).total() / (expected.total() + given.total())
+    return Grade(value, f"{' and '.join(found)} {kind}: {detail}", answer)
+
+
+@hookimpl
+def apo_judges() -> Plugins:
+    return [Set, Spans]

@@ -1,0 +1,35 @@
+from apo import Plugins, Scorer, Settings, Task, UsageError, hookimpl
+
+from ..judges import auto as judges
+from .examples import judged_task
+from .outputs import Outputs
+from .rows import Rows
+from .rubric import Rubric
+
+
+class Auto(Scorer):
+    """Take the strongest signal that the files allow: labelled rows, an eval.yaml, unlabelled inputs, criteria."""
+
+    type = "auto"
+
+    def task(self, settings: Settings) -> Task:
+        rows = Rows.read(settings)
+        own_judge = not isinstance(settings.judge, judges.Auto)
+        if any(map(judges.is_labelled, rows.every)) or (own_judge and rows.examples):
+            return judged_task(rows, settings.judge, settings)
+        if own_judge or (rows.every and settings.eval_criteria):
+            return Outputs().task_on(rows, settings)
+        if settings.eval_criteria:
+            return Rubric().task(settings)
+        lack = f"{rows.source} has no `expected` answers" if rows.examples else f"there is no {rows.source}"
+        raise UsageError(
+            f"Nothing to score the prompt by: {lack}, and no eval_criteria. Either\n"
+            '  - give examples, such as [{"input": "I was charged twice", "expected": "billing"}], '
+            "in examples.json or examples_file=FILE; or\n"
+            '  - say what good looks like: eval_criteria="clear, specific and brief".'
+        )
+
+
+@hookimpl
+def apo_scorers() -> Plugins:
+    return [Auto]

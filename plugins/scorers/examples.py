@@ -1,0 +1,54 @@
+from collections.abc import Sequence
+
+from apo import Example, Judge, JudgedTask, Plugins, Scorer, Settings, Task, UsageError, hookimpl
+
+from .rows import Rows
+
+
+class Examples(Scorer):
+    """Run the prompt on labelled rows, and have the judge check each answer."""
+
+    type = "examples"
+
+    def task(self, settings: Settings) -> Task:
+        return judged_task(Rows.read(settings), settings.judge, settings)
+
+
+def judged_task(rows: Rows, judge: Judge, settings: Settings) -> JudgedTask:
+    """Rows that the judge has nothing to check against are left out, with a warning."""
+    if not rows.every:
+        raise UsageError(f"{rows.source}: no such file. Name your examples with examples_file=FILE, or run `apo init`.")
+    judge = judge.within(settings.folder).fit(rows.every, settings.eval_criteria)
+    examples, skipped = _gradable(rows.examples, judge, rows.source)
+    test, skipped_in_test = _gradable(rows.test, judge, str(settings.test_file))
+    return JudgedTask(
+        prompt=rows.prompt,
+        examples=examples,
+        test=test,
+        about=f"The prompt runs on each example. {judge.about}",
+        warnings=[*skipped, *skipped_in_test, *rows.warnings()],
+        runner=settings.runner.fit(settings),
+        judge=judge,
+    )
+
+
+def _gradable(rows: Sequence[Example], judge: Judge, source: str) -> tuple[list[Example], list[str]]:
+    prepared = [judge.prepare(row) for row in rows]
+    kept = [row for row in prepared if row]
+    if len(kept) == len(rows):
+        return kept, []
+    if not kept:
+        raise UsageError(
+            f"{source}: no row has an `expected` answer. Add them, or name their column with columns.expected=NAME, "
+            'or have the outputs judged: scorer=outputs eval_criteria="what a good answer is like".'
+        )
+    first = rows[prepared.index(None)].id
+    return kept, [
+        f"{source}: {len(rows) - len(kept)} of {len(rows)} rows have no `expected` answer and are left out "
+        f"(the first is example {first})."
+    ]
+
+
+@hookimpl
+def apo_scorers() -> Plugins:
+    return [Examples]

@@ -1,0 +1,69 @@
+"""Finding, reading and checking the rows that the scorers run on."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from apo import Example, PromptFile, Settings, UsageError, examples_from, fields, placeholders, read_examples
+
+_SUFFIXES = ("jsonl", "csv", "tsv", "yaml", "yml", "xlsx")
+
+
+@dataclass(frozen=True)
+class Rows:
+    prompt: PromptFile
+    examples: Sequence[Example]
+    test: Sequence[Example]
+    source: str
+
+    @classmethod
+    def read(cls, settings: Settings) -> "Rows":
+        """There may be no rows at all; a file that the user named must exist."""
+        prompt = settings.read_prompt()
+        names = placeholders(prompt.text)
+
+        def read(path: Path | None) -> list[Example]:
+            return read_examples(path, settings.columns, placeholders=names) if path else []
+
+        if settings.examples is not None:
+            inline = examples_from(settings.examples, "examples", settings.columns, placeholders=names)
+            return cls(prompt, inline, read(settings.test_file), "examples")
+        path = settings.examples_file or _usual_file(settings.folder)
+        return cls(prompt, read(path), read(settings.test_file), str(path or settings.folder / "examples.json"))
+
+    @property
+    def every(self) -> list[Example]:
+        return [*self.examples, *self.test]
+
+    def warnings(self) -> list[str]:
+        """One for each placeholder that seems meant for a field, and that some row leaves as it is."""
+        rows, text = self.every, self.prompt.text
+        names = placeholders(text)
+        filled = Counter(name for row in rows for name in fields(row.input)) if names else Counter[str]()
+        doubled = placeholders(" ".join(re.findall(r"\{\{[^{}]*\}\}", text)))
+        found = []
+        for name in sorted(names if rows else ()):
+            close = get_close_matches(name, filled, n=1, cutoff=0.7)
+            if 0 < filled[name] < len(rows):
+                found.append(
+                    f"{len(rows) - filled[name]} of {len(rows)} rows have no `{name}`, so {{{name}}} stays as text."
+                )
+            elif not filled[name] and (close or name in doubled or not names & filled.keys()):
+                meant = close[0] if close else "input"
+                found.append(
+                    f"No row fills {{{name}}}, so the model sees it as text. "
+                    f"If it is a placeholder, write {{{meant}}} or add a field `{name}` to the rows."
+                )
+        return found
+
+
+def _usual_file(folder: Path) -> Path | None:
+    if (folder / "examples.json").exists():
+        return folder / "examples.json"
+    found = [path for suffix in _SUFFIXES if (path := folder / f"examples.{suffix}").exists()]
+    if len(found) > 1:
+        raise UsageError(f"Both {found[0]} and {found[1]} exist. Choose one with examples_file=FILE.")
+    return found[0] if found else None
