@@ -9,6 +9,11 @@ class ApoError(Exception):
 
     exit_code = 2
 
+    def __init__(self, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.details = details
+        """JSON data for a program: `--json` prints it. It has `run_dir` once a run has begun."""
+
 
 class UsageError(ApoError):
     """Bad settings or input. The message names the file, the place and the fix."""

@@ -1,7 +1,7 @@
 """A run's settings, typed and frozen. Their defaults and meanings are in conf/config.yaml."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +11,7 @@ from apo.errors import UsageError
 from apo.models.budget import Budget
 from apo.models.chat import Role
 from apo.models.model import Model
+from apo.plugin import Plugin
 from apo.prompts.file import PromptFile
 from apo.scoring.judge import Judge
 from apo.scoring.outcome import Metric
@@ -68,7 +69,7 @@ class Settings:
     prompt_file: Path
     prompt: str | None
     examples_file: Path | None
-    examples: Sequence[Mapping[str, Any]] | None
+    examples: Sequence[Any] | None = field(repr=False)
     test_file: Path | None
     columns: Columns
     eval_criteria: str | None
@@ -94,10 +95,10 @@ class Settings:
     folder: Path
     output_dir: Path
     mlflow: str | None
-    plain: Mapping[str, Any]
-    """The same settings as JSON data, as a run stores them."""
-    given: frozenset[str]
-    """The dotted keys that the user set."""
+    chosen: Mapping[str, Any] = field(default_factory=dict, repr=False, metadata={"derived": True})
+    """What the user set, as nested plain data. A run stores it, and `from_layer` makes these settings of it again."""
+    given: frozenset[str] = field(default=frozenset(), repr=False, metadata={"derived": True})
+    """The keys of `chosen`, dotted, at every depth."""
 
     @property
     def models(self) -> dict[Role, Model]:
@@ -105,3 +106,16 @@ class Settings:
 
     def read_prompt(self) -> PromptFile:
         return PromptFile.read(self.prompt_file) if self.prompt is None else PromptFile.of(self.prompt)
+
+    def to_json(self) -> dict[str, Any]:
+        """Every setting with the value that it has, for people and reports."""
+        return dict(_plain(self))
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        options = {item.name: _plain(getattr(value, item.name)) for item in fields(value) if item.repr}
+        return {"type": value.type, **options} if isinstance(value, Plugin) else options
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, str | int | float | dict | None) else str(value)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from pydantic import PositiveFloat, PositiveInt
 
+from apo.models.chat import Reply
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -21,6 +23,10 @@ class Spend:
     calls: float = 0
     tokens: float = 0
     dollars: float = 0
+
+    @classmethod
+    def on(cls, reply: Reply) -> "Spend":
+        return cls(1, reply.input_tokens + reply.output_tokens, reply.dollars)
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(self.calls + other.calls, self.tokens + other.tokens, self.dollars + other.dollars)

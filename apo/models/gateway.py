@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from apo.errors import ModelError
 from apo.files import digest
 from apo.models.budget import Budget, SearchOver, Spend
 from apo.models.cache import Cache
@@ -17,6 +18,8 @@ from apo.models.dispatch import Dispatcher
 from apo.models.model import Model, Price
 from apo.models.question import Answer, Question, Unreadable
 from apo.runs.journal import Journal
+
+Reader = Callable[[str], Answer]
 
 _ASKS = 2  # of one question, while the reply is unreadable
 _TOKENS_AROUND_A_MESSAGE = 16
@@ -45,26 +48,22 @@ class Call:
 class Gateway:
     """Decisions made from its results depend on the order of the batch, never on the order of arrival."""
 
-    def __init__(
-        self, models: Mapping[Role, Model], budget: Budget, journal: Journal, run_dir: Path, concurrency: int
-    ) -> None:
+    def __init__(self, models: Mapping[Role, Model], journal: Journal, run_dir: Path, concurrency: int) -> None:
         self.models, self.run_dir, self.journal = dict(models), run_dir, journal
         self.reserve = Spend()
         """Kept back from every batch, for the final check."""
         self.reserve_seconds = 0.0
-        self._budget, self._concurrency = budget, concurrency
+        self._concurrency = concurrency
         self._cache, self._dispatcher = Cache(), Dispatcher(concurrency)
-        self._connections: dict[str, Connection] = {}
+        self._connections: dict[int, Connection] = {}
         self._replies: dict[str, Reply] = {}
         self._spent: dict[Role, Spend] = defaultdict(Spend)
-        self._busy: Counter[Role] = Counter()
+        self._busy: dict[Role, float] = defaultdict(float)
         self._asked: Counter[str] = Counter()
-        self.faults: list[str] = []
-        """The keys of the calls that ended in a fault, in order."""
 
     @property
     def budget(self) -> Budget:
-        return self.journal.budget or self._budget
+        return self.journal.budget
 
     @property
     def spent(self) -> Spend:
@@ -77,7 +76,7 @@ class Gateway:
         return spent * (1 / spent.calls) if spent.calls else None
 
     def seconds_per_call(self, role: Role) -> float:
-        return self._busy[role] / 1000 / max(1, self._spent[role].calls)
+        return self._busy[role] / max(1, self._spent[role].calls)
 
     def chat(self, role: Role, chats: Sequence[Chat], sample: str | None = None) -> list[Reply]:
         """One reply for each chat. With no `sample`, a chat that was sent before gets a new one."""
@@ -88,52 +87,44 @@ class Gateway:
         return self.read(role, [(question.chat(), question.read) for question in questions], sample)
 
     def read(
-        self, role: Role, requests: Sequence[tuple[Chat, Callable[[str], Answer]]], sample: str | None = None
+        self, role: Role, requests: Sequence[tuple[Chat, Reader]], sample: str | None = None
     ) -> list[Answer | str]:
         """Like `ask`, with a reader for each chat. If that raises Unreadable, the model is told why and asked again."""
         results: list[Answer | str] = [""] * len(requests)
-        chats = {index: chat for index, (chat, _) in enumerate(requests)}
+        pending = dict(enumerate(requests))
         for _ in range(_ASKS):
             calls = [
-                replace(self._call(role, chat, sample), vet=partial(_vet, requests[index][1]))
-                for index, chat in chats.items()
+                replace(self._call(role, chat, sample), vet=partial(_vet, read)) for chat, read in pending.values()
             ]
-            again = {}
-            for (index, chat), reply in zip(chats.items(), self.perform(calls), strict=True):
-                results[index] = reply.fault or requests[index][1](reply.text)
+            asked, pending = pending, {}
+            for (index, (chat, read)), reply in zip(asked.items(), self.perform(calls), strict=True):
+                results[index] = reply.fault or read(reply.text)
                 if reply.record.get("unreadable"):
-                    again[index] = (
-                        *chat[:-1],
-                        Message("user", f"{chat[-1].content}\n\nAn earlier reply was unusable: {reply.fault}."),
-                    )
-            chats = again
+                    told = Message("user", f"{chat[-1].content}\n\nAn earlier reply was unusable: {reply.fault}.")
+                    pending[index] = (*chat[:-1], told), read
+                elif reply.fault and role == "optimizer" and not reply.too_long:
+                    raise ModelError(f"The optimizer model, {self.models[role].label}, gave no reply: {reply.fault}")
         return results
 
     def perform(self, calls: Sequence[Call]) -> list[Reply]:
         """One reply for each call. Raises SearchOver before a call that the budget might not cover."""
         keys = [digest(call.identity) for call in calls]
-        fresh = list({key: call for key, call in zip(keys, calls, strict=True) if key not in self._replies}.items())
-        paid = self.journal.prepaid
-        if (
-            ceiling := (self.spent + self.reserve + Spend(calls=sum(not paid(key) for key, _ in fresh))).over(
-                self.budget
-            )
-            if fresh
-            else None
-        ):
+        fresh = {key: call for key, call in zip(keys, calls, strict=True) if key not in self._replies}
+        due = {key: call.most for key, call in fresh.items() if not self.journal.prepaid(key)}
+        budget, free = self.budget, Spend()
+        committed = self.spent + self.reserve
+        if due and (ceiling := (committed + Spend(calls=len(due))).over(budget)):
             raise SearchOver(f"budget.{ceiling}")
-        start = 0
-        while start < len(fresh):
-            end, most, budget = start, self.spent + self.reserve, self.budget
-            while end < len(fresh):
-                most += Spend() if paid(fresh[end][0]) else fresh[end][1].most
-                if ceiling := most.over(budget):
-                    break
-                end += 1
-            if end == start:
-                raise SearchOver(f"budget.{ceiling}")
-            self._settle(dict(fresh[start:end]))
-            start = end
+        wave: dict[str, Call] = {}
+        for key, call in fresh.items():
+            committed += due.get(key, free)
+            if key in due and committed.over(budget):
+                self._settle(wave)
+                wave, committed = {}, self.spent + self.reserve + call.most
+                if ceiling := committed.over(budget):
+                    raise SearchOver(f"budget.{ceiling}")
+            wave[key] = call
+        self._settle(wave)
         return [self._replies[key] for key in keys]
 
     def close(self) -> None:
@@ -144,22 +135,22 @@ class Gateway:
 
     def _settle(self, wave: Mapping[str, Call]) -> None:
         """Get the replies of calls that the budget covers even at their dearest."""
-        known = {key: self.journal.replies[key] for key in wave if key in self.journal.replies}
-        if len(known) < len(wave):
-            self._check_clock()
-        cached = self._cache.get([key for key in wave if key not in known])
-        cached = {key: reply for key, reply in cached.items() if not ((vet := wave[key].vet) and vet(reply))}
-        self.journal.add_replies([(key, wave[key].role, reply, 0) for key, reply in cached.items()])
-        got = known | cached
+        got = {key: self.journal.replies[key] for key in wave if key in self.journal.replies}
+        cached: dict[str, Reply] = {}
         try:
-            self._send({key: call for key, call in wave.items() if key not in got}, got)
+            if len(got) < len(wave):
+                self._check_clock()
+                found = self._cache.get([key for key in wave if key not in got])
+                cached = {key: reply for key, reply in found.items() if not ((vet := wave[key].vet) and vet(reply))}
+                self.journal.add_replies([(key, wave[key].role, reply, 0) for key, reply in cached.items()])
+                got |= cached
+                self._send({key: call for key, call in wave.items() if key not in got}, got)
         finally:
             self._cache.put({key: reply for key, reply in got.items() if key not in cached and not reply.fault})
-            for key in filter(got.__contains__, wave):
-                self._replies[key] = reply = got[key]
-                self._spent[wave[key].role] += Spend(1, reply.input_tokens + reply.output_tokens, reply.dollars)
-                if reply.fault:
-                    self.faults.append(key)
+            for key, call in wave.items():
+                if key in got:
+                    self._replies[key] = got[key]
+                    self._spent[call.role] += Spend.on(got[key])
 
     def _send(self, calls: Mapping[str, Call], got: dict[str, Reply]) -> None:
         if not calls:
@@ -177,7 +168,7 @@ class Gateway:
             got[keys[index]] = reply
 
         self._dispatcher.run([(call.send, call.timeout) for call in batch], arrived, self._check_clock)
-        self._busy[batch[0].role] += int(1000 * (time.monotonic() - began))
+        self._busy[batch[0].role] += time.monotonic() - began
 
     def _check_clock(self) -> None:
         minutes = self.budget.minutes
@@ -215,13 +206,12 @@ class Gateway:
         )
 
     def _connection(self, model: Model) -> Connection:
-        name = repr(model)
-        if name not in self._connections:
-            self._connections[name] = Connection(model, self.run_dir, self._concurrency)
-        return self._connections[name]
+        if id(model) not in self._connections:
+            self._connections[id(model)] = Connection(model, self.run_dir, self._concurrency)
+        return self._connections[id(model)]
 
 
-def _vet(read: Callable[[str], Answer], reply: Reply) -> str | None:
+def _vet(read: Reader, reply: Reply) -> str | None:
     if reply.cut_off:
         return "the reply was cut off"
     try:

@@ -1,14 +1,13 @@
 """The run's append-only record, in JSON Lines. Progress, the report and `resume` all read it.
 
 It has three kinds of line. A `reply` is a call's result. A `session` opens each start or resumption, and a `halt`
-ends one that failed. Every other event is a decision: a resumed run makes its decisions again from the replies,
-and each must equal the one on record until the record ends.
+ends one in which a model failed. Every other event is a decision: a resumed run makes its decisions again from the
+replies, and each must equal the one on record until the record ends.
 """
 
 import json
-import os
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,12 +19,11 @@ from apo.models.chat import ROLES, Reply, Role
 FORMAT = 1
 
 Event = dict[str, Any]
-Listener = Callable[[Event], None]
 
 
 @dataclass
 class Usage:
-    """What was really sent and paid for, by role. Cached replies are counted apart."""
+    """What was really sent and paid for, by role. `calls` includes the `retries`; `cached` replies were free."""
 
     calls: dict[Role, int] = field(default_factory=lambda: dict.fromkeys(ROLES, 0))
     tokens: dict[Role, int] = field(default_factory=lambda: dict.fromkeys(ROLES, 0))
@@ -43,17 +41,26 @@ class Usage:
             self.cached += 1
 
 
+@dataclass(frozen=True)
+class _Era:
+    """From decision number `start` on, this budget holds, and `paid` was already spent."""
+
+    start: int
+    budget: Budget
+    paid: Mapping[str, Spend]
+
+
 class History:
     """A journal as it stands on disk."""
 
     def __init__(self, path: Path) -> None:
         self.decisions: list[Event] = []
         self.replies: dict[str, Reply] = {}
-        self.sessions: list[Event] = []
         self.usage = Usage()
         self.seconds = 0.0
-        self.forgotten: list[tuple[int, Spend]] = []
-        """What the faults that a halt took back had cost, and after how many decisions."""
+        self._eras: list[_Era] = []
+        self._undecided_faults: list[str] = []
+        self._forgotten: list[tuple[int, Spend]] = []
         for event in _events(path):
             self.seconds = event.pop("t")
             self._absorb(event)
@@ -63,48 +70,46 @@ class History:
             case "reply":
                 self.replies[event["key"]] = reply = Reply(**event["reply"])
                 self.usage.add(event["role"], reply, event["attempts"])
+                if reply.fault:
+                    self._undecided_faults.append(event["key"])
             case "session":
                 if event["format"] > FORMAT:
                     raise UsageError("This run was stored by a newer apo. Upgrade apo to open it.")
                 del self.decisions[event["from"] :]
-                self.sessions.append(event)
+                budget = Budget(**event["budget"])
+                if not self._eras or self._eras[-1].budget != budget:
+                    paid = {key: Spend.on(reply) for key, reply in self.replies.items()}
+                    self._eras.append(_Era(event["from"], budget, paid))
             case "halt":
-                paid = [reply for key in event["forget"] if (reply := self.replies.pop(key, None)) and reply.record]
-                self.forgotten.append((len(self.decisions), sum(map(_cost, paid), Spend())))
+                # The faults that caused it are asked for again; those that were paid for still count.
+                faults = [self.replies.pop(key) for key in dict.fromkeys(self._undecided_faults)]
+                cost = sum((Spend.on(reply) for reply in faults if reply.record), Spend())
+                self._forgotten.append((len(self.decisions), cost))
+                self._undecided_faults = []
             case _:
                 self.decisions.append(event)
+                self._undecided_faults = []
 
 
 class Journal(History):
-    def __init__(self, path: Path, seed: int, listeners: Sequence[Listener] = ()) -> None:
+    def __init__(self, path: Path, budget: Budget, seed: int, listener: Callable[[Event], None]) -> None:
+        """A changed budget applies from where the search stopped, so that the decisions before that replay."""
         super().__init__(path)
-        self.seed, self.position = seed, 0
-        self._listeners = listeners
+        self.seed, self.position, self._listener = seed, 0, listener
         self._began = time.monotonic() - self.seconds
-        self._budgets: list[tuple[int, Budget]] = []
-        self._file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666)
-        self._start = "\n" if self.sessions or path.stat().st_size else ""  # ends a line that a kill cut short
-        self._orphans: dict[str, Reply] = {}
-
-    def open_session(self, budget: Budget) -> None:
-        """A changed budget applies from where the search stopped, so that the decisions before it replay."""
-        changed = bool(self.sessions) and self.sessions[-1]["budget"] != asdict(budget)
-        stops = [index for index, event in enumerate(self.decisions) if event["event"] == "stopped"]
-        start = stops[0] if changed and stops else len(self.decisions)
-        event = {"event": "session", "format": FORMAT, "from": start, "budget": asdict(budget)}
-        self._write([event])
-        self._absorb(event)
-        for session in self.sessions:
-            current = Budget(**session["budget"])
-            if not self._budgets or self._budgets[-1][1] != current:
-                self._budgets.append((session["from"], current))
-        if len(self._budgets) > 1:
-            self._orphans = dict(self.replies)
+        self._file = path.open("ab", buffering=0)
+        self._cut_short = _ends_mid_line(path)
+        start = len(self.decisions)
+        if self._eras and self._eras[-1].budget != budget:
+            start = next((at for at, event in enumerate(self.decisions) if event["event"] == "stopped"), start)
+        session = {"event": "session", "format": FORMAT, "from": start, "budget": asdict(budget)}
+        self._write([session])
+        self._absorb(session)
 
     @property
-    def budget(self) -> Budget | None:
+    def budget(self) -> Budget:
         """The budget that held when the run first came this far."""
-        return next((budget for start, budget in reversed(self._budgets) if start <= self.position), None)
+        return self._era.budget
 
     @property
     def replaying(self) -> bool:
@@ -122,16 +127,14 @@ class Journal(History):
 
     def prepaid(self, key: str) -> bool:
         """Whether `written_off` already counts this reply."""
-        return key in self._orphans and self.position >= self._budgets[-1][0]
+        return key in self._era.paid
 
     def written_off(self, used: Collection[str]) -> Spend:
         """What was paid for on a path that the run has left: it counts against the budget all the same."""
-        forgotten = sum((cost for position, cost in self.forgotten if position <= self.position), Spend())
-        return sum(
-            (_cost(reply) for key, reply in self._orphans.items() if key not in used and self.prepaid(key)), forgotten
-        )
+        forgotten = [cost for position, cost in self._forgotten if position <= self.position]
+        return sum([*forgotten, *(cost for key, cost in self._era.paid.items() if key not in used)], Spend())
 
-    def record(self, event: str, **fields: Any) -> None:
+    def record(self, event: str, /, **fields: Any) -> None:
         """Note a decision, or, in a replay, check it against the record."""
         decision = json.loads(json.dumps({"event": event, **fields}))
         replayed = self.replaying
@@ -145,48 +148,36 @@ class Journal(History):
             self._write([decision])
             self.decisions.append(decision)
         self.position += 1
-        self._tell({**decision, "replayed": replayed})
+        self._listener({**decision, "replayed": replayed})
 
     def add_replies(self, replies: Sequence[tuple[str, Role, Reply, int]]) -> None:
         """Each is a key, a role, the reply, and how many requests it took: 0 if it came from the cache."""
-        self._write(
-            [
-                {
-                    "event": "reply",
-                    "key": key,
-                    "role": role,
-                    "attempts": attempts,
-                    "reply": {name: value for name, value in vars(reply).items() if value},
-                }
-                for key, role, reply, attempts in replies
-            ]
-        )
-        for _, role, reply, attempts in replies:
+        events = []
+        for key, role, reply, attempts in replies:
             self.usage.add(role, reply, attempts)
-        self._tell({"event": "usage", "usage": self.usage})
+            brief = {name: value for name, value in vars(reply).items() if value}
+            events.append({"event": "reply", "key": key, "role": role, "attempts": attempts, "reply": brief})
+        self._write(events)
+        self._listener({"event": "usage", "usage": self.usage})
 
-    def halt(self, why: str, forget: Sequence[str]) -> None:
-        """End the session. The faults in `forget` are asked for again on resuming."""
-        self._write([{"event": "halt", "why": why, "forget": list(forget)}])
+    def halt(self) -> None:
+        self._write([{"event": "halt"}])
 
     def close(self) -> None:
-        os.close(self._file)
+        self._file.close()
 
-    def _tell(self, event: Event) -> None:
-        for listener in self._listeners:
-            listener(event)
+    @property
+    def _era(self) -> _Era:
+        return next(era for era in reversed(self._eras) if era.start <= self.position)
 
     def _write(self, events: Sequence[Event]) -> None:
         now = round(self.elapsed, 2)
-        data = (self._start + "".join(json.dumps({**event, "t": now}) + "\n" for event in events)).encode()
-        self._start = "\n"
+        lines = "".join(json.dumps({**event, "t": now}) + "\n" for event in events)
+        data = memoryview(("\n" * self._cut_short + lines).encode())
+        self._cut_short = True
         while data:
-            data = data[os.write(self._file, data) :]
-        self._start = ""
-
-
-def _cost(reply: Reply) -> Spend:
-    return Spend(1, reply.input_tokens + reply.output_tokens, reply.dollars)
+            data = data[self._file.write(data) :]
+        self._cut_short = False
 
 
 def _events(path: Path) -> Iterator[Event]:
@@ -197,3 +188,9 @@ def _events(path: Path) -> Iterator[Event]:
                     yield json.loads(line)
                 except ValueError:
                     continue  # cut short by a kill or a full disk
+
+
+def _ends_mid_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 1))
+        return file.read() not in (b"", b"\n")

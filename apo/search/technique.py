@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 from apo.plugin import Plugin
 
 if TYPE_CHECKING:
+    from apo.runs.plan import Plan
     from apo.runs.result import Result
+    from apo.runs.run import Run
     from apo.search.search import Search
 
 
@@ -21,8 +23,11 @@ class Technique(Plugin, ABC):
     def run(self, search: "Search") -> str | None:
         """Search. May return a word on why it stopped; when the budget ends, any call on `search` ends it."""
 
-    def check(self) -> None:
+    def check(self, plan: "Plan") -> None:
         """Raise UsageError if the technique cannot run here, as for a missing extra. Comes before any call."""
+
+    def prepare(self, run: "Run") -> None:
+        """Comes before the rows are split, and so sees all of them. Nothing that it sees may inform the search."""
 
     def conclude(self, search: "Search", result: "Result") -> None:
         """Is shown the result of the final check, before the user's file is written."""

@@ -1,0 +1,3 @@
+from apo.cli.main import main
+
+raise SystemExit(main())

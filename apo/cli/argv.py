@@ -1,0 +1,103 @@
+"""From argv to a command, its flags and its overrides."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from apo.config.layers import aliases, project_file, read_project
+from apo.config.options import Typed, build, option_names
+from apo.errors import UsageError, did_you_mean
+
+T = TypeVar("T")
+
+COMMANDS = {
+    "optimize": "Search, check, write, report. The default.",
+    "eval": "Score the prompt on all examples. With a threshold, it is a gate.",
+    "validate": "Check settings and files. No model call.",
+    "regress": "Hold a suite of prompts to its baseline.",
+    "mine": "Build a harder corpus from real use.",
+    "init": "Write starter files.",
+    "resume": "Go on with a run, or give it a larger budget.",
+    "report": "Rebuild a run's report.html, and open it.",
+    "apply": "Write a run's best prompt to your file.",
+    "undo": "Restore the file that a run replaced.",
+    "approve": "Pass the gate that a run waits at.",
+    "reply": "Answer a request of the manual model.",
+    "plugins": "List what is registered.",
+}
+_TAKE_WORDS = ("approve", "reply", "init")
+_FLAGS = {
+    "--json": "json",
+    "--dry-run": "dry_run",
+    "--multirun": "multirun",
+    "-m": "multirun",
+    "--help": "help",
+    "-h": "help",
+    "--version": "version",
+}
+
+
+@dataclass(frozen=True)
+class Invocation:
+    command: str | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    words: tuple[str, ...] = ()
+    """Arguments that are neither flags nor settings."""
+    json: bool = False
+    dry_run: bool = False
+    multirun: bool = False
+    help: bool = False
+    version: bool = False
+
+    def take(self, options: type[T]) -> tuple[T, "Invocation"]:
+        """The command's own options, over its section of the project file, and this invocation without them."""
+        own = {key: value for key, value in self.overrides.items() if key in option_names(options)}
+        section = read_project(project_file(self.overrides)).get(self.command or "") or {}
+        rest = {key: value for key, value in self.overrides.items() if key not in own}
+        return build(options, {**section, **own}), replace(self, overrides=rest)
+
+
+def parse(argv: Iterable[str]) -> Invocation:
+    pending = deque(argv)
+    command, words, flags = None, [], {}
+    overrides: dict[str, Any] = {}
+    while pending:
+        argument = pending.popleft().removeprefix("--context=")
+        key, equals, value = argument.partition("=")
+        if argument in _FLAGS:
+            flags[_FLAGS[argument]] = True
+        elif argument.startswith("-") and argument not in ("-", "--context"):
+            overrides[key] = _flag_value(key, value if equals else None, pending)
+        elif equals and " " not in key:
+            overrides[key.lstrip("+")] = Typed(value)
+        elif command is None and argument in COMMANDS:
+            command = argument
+        elif command in _TAKE_WORDS:
+            words.append(argument)
+        elif argument != "--context":
+            raise UsageError(_stray(argument, first=command is None and not overrides))
+    return Invocation(command, overrides, tuple(words), **flags)
+
+
+def _flag_value(flag: str, attached: str | None, pending: deque[str]) -> Any:
+    if flag not in aliases():
+        raise UsageError(
+            f"There is no flag {flag}; "
+            f"{did_you_mean(flag, [*_FLAGS, *(name for name in aliases() if name[0] == '-')])} Settings are written "
+            "key=value."
+        )
+    if "$" not in aliases()[flag].values():
+        return True
+    values = [] if attached is None else [attached]
+    while pending and not pending[0].startswith("-") and (not values or (flag == "--cases" and "=" not in pending[0])):
+        values.append(pending.popleft())
+    if not values:
+        raise UsageError(f"{flag} needs a value.")
+    return Typed(",".join(values))
+
+
+def _stray(argument: str, *, first: bool) -> str:
+    if first and argument.isalpha():
+        return f"There is no command `{argument}`; {did_you_mean(argument, COMMANDS)}"
+    return f"`{argument}` is not a setting. Write key=value, and quote a value that has spaces."

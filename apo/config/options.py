@@ -1,0 +1,145 @@
+"""From plain data to typed, frozen dataclasses and plugins, with errors that name the key."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass, replace
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from apo.errors import UsageError, did_you_mean
+from apo.plugin import Plugin
+from apo.registry import KINDS, registry
+
+T = TypeVar("T")
+
+OBJECT = "object"
+"""The key under which a plugin that was given as a Python object travels in plain settings."""
+
+
+class Typed(str):
+    """A value as it was typed on the command line: text for an option that takes text, and YAML for any other."""
+
+    __slots__ = ()
+
+
+def build(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+    return cls(**_arguments(cls, values, prefix, complete=True))
+
+
+def build_plugin(kind: str, value: Any, key: str) -> Plugin:
+    """`value` is a name, or a mapping of `type` and options."""
+    if isinstance(value, Plugin):
+        return value
+    options = dict(value) if isinstance(value, Mapping) else {"type": value}
+    name = str(options.pop("type", None))
+    if OBJECT not in options:
+        return build(registry().find(kind, name), options, f"{key}.")
+    given = options.pop(OBJECT)
+    if not isinstance(given, KINDS[kind]):
+        raise UsageError(f"{key} was given as a Python object, so it must be passed again: apo.resume(run, {key}=...).")
+    return replace(given, **_arguments(type(given), options, f"{key}.", complete=False))  # type: ignore[type-var]
+
+
+def option_names(cls: Any) -> list[str]:
+    return [field.name for field in fields(cls) if field.init and not field.metadata.get("derived")]
+
+
+def takes_text(hint: Any) -> bool:
+    """Whether a value for this type is taken as typed, commas and all."""
+    return any(
+        member in (str, Path) or (get_origin(member) is Literal and isinstance(get_args(member)[0], str))
+        for member in _members(hint)
+    )
+
+
+@cache
+def hints(cls: Any) -> dict[str, Any]:
+    return get_type_hints(cls, include_extras=True)
+
+
+def untyped(value: Any, key: str) -> Any:
+    """`value` with all that was typed on the command line read as YAML, where it is YAML."""
+    if isinstance(value, Mapping):
+        return {name: untyped(item, f"{key}.{name}") for name, item in value.items()}
+    if not isinstance(value, Typed):
+        return value
+    try:
+        parsed = yaml.safe_load(str(value))
+    except yaml.YAMLError:
+        parsed = None
+    if (
+        isinstance(parsed, bool | int | float)
+        or value == "null"
+        or (parsed is not None and value.startswith(("[", "{")))
+    ):
+        return parsed
+    return str(value)
+
+
+def _arguments(cls: Any, values: Mapping[str, Any], prefix: str, *, complete: bool) -> dict[str, Any]:
+    known = option_names(cls)
+    owner = f"{prefix.rstrip('.')}={cls.type}" if issubclass(cls, Plugin) else None
+    for name in values:
+        if name not in known:
+            problem = f"{owner} has no option `{name}`" if owner else f"There is no setting `{prefix}{name}`"
+            raise UsageError(f"{problem}; {did_you_mean(str(name), known)}")
+    for field in fields(cls):
+        if complete and field.name not in values and field.default is MISSING and field.default_factory is MISSING:
+            raise UsageError(f"{owner or prefix.rstrip('.')} needs a value for {prefix}{field.name}.")
+    return {name: _convert(hints(cls)[name], value, prefix + name) for name, value in values.items()}
+
+
+def _convert(hint: Any, value: Any, key: str) -> Any:
+    members = _members(hint)
+    if isinstance(value, Typed):
+        value = _read(value, hint, key)
+    if value is None and NoneType in members:
+        return None
+    for member in members:
+        if kind := _kind(member):
+            return build_plugin(kind, value, key)
+        if isinstance(value, list | tuple) and (kind := next(filter(None, map(_kind, get_args(member))), None)):
+            return [build_plugin(kind, item, f"{key}[{index}]") for index, item in enumerate(value)]
+        if isinstance(member, type) and is_dataclass(member) and not isinstance(value, member):
+            if not isinstance(value, Mapping):
+                raise UsageError(
+                    f"{key} is a group of settings: set "
+                    f"{' or '.join(f'{key}.{name}' for name in option_names(member))}."
+                )
+            return build(member, value, f"{key}.")
+    if hint is Any:
+        return value
+    try:
+        converted = _adapter(hint).validate_python(untyped(value, key))
+    except ValidationError as error:
+        raise UsageError(f"{key}={value!r:.80} is not valid. {error.errors()[0]['msg']}.") from None
+    return converted.expanduser() if isinstance(converted, Path) else converted
+
+
+def _read(value: Typed, hint: Any, key: str) -> Any:
+    members = _members(hint)
+    listed = any(get_origin(member) in (list, tuple, set, frozenset) for member in members)
+    if value == "null" and NoneType in members:
+        return None
+    if takes_text(hint) and not (listed and value.startswith("[")):
+        return str(value)
+    if listed and not value.startswith("["):
+        return [item.strip() for item in value.split(",")]
+    return untyped(value, key)
+
+
+def _members(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+
+
+def _kind(hint: Any) -> str | None:
+    return next((kind for kind, base in KINDS.items() if hint is base), None)
+
+
+@cache
+def _adapter(hint: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(hint, config={"coerce_numbers_to_str": True, "allow_inf_nan": False})

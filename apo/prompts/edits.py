@@ -1,0 +1,79 @@
+"""Small changes to a text that can be applied alone or together, leaving the rest byte for byte."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Put `text` in place of the characters from `start` to `end`, in a text that ends with a line break."""
+
+    start: int
+    end: int
+    text: str
+    why: str = field(default="", compare=False)
+
+    def clashes(self, other: "Edit") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    """`edits` were all made against `text`. One that clashes with an earlier one, or repeats it, is left out."""
+    whole, pieces, position = _ended(text), [], 0
+    for edit in sorted(compatible(edits), key=lambda edit: (edit.start, edit.end)):
+        pieces += [whole[position : edit.start], edit.text]
+        position = edit.end
+    result = "".join([*pieces, whole[position:]])
+    return result if text.endswith("\n") else result.removesuffix("\n")
+
+
+def compatible(edits: Iterable[Edit]) -> list[Edit]:
+    kept: list[Edit] = []
+    for edit in edits:
+        if not any(edit == other or edit.clashes(other) for other in kept):
+            kept.append(edit)
+    return kept
+
+
+def edits_between(old: str, new: str, why: str = "") -> list[Edit]:
+    """One edit for each run of changed lines."""
+    before, after = _lines(old), _lines(new)
+    offsets = [0, *accumulate(map(len, before))]
+    changes = difflib.SequenceMatcher(None, before, after).get_opcodes()
+    return [Edit(offsets[a], offsets[b], "".join(after[c:d]), why) for tag, a, b, c, d in changes if tag != "equal"]
+
+
+def find_and_replace(text: str, find: str, replace: str, why: str = "") -> Edit:
+    """Raises ValueError, in words for a model, unless `find` stands in `text` exactly once."""
+    whole = _ended(text)
+    if find not in whole and find.strip():
+        find, replace = find.strip(), replace.strip()
+    if (count := whole.count(find)) != 1:
+        raise ValueError(f"the text to find stands in the prompt {count} times, not once: {find[:80]!r}")
+    start, end = whole.index(find), whole.index(find) + len(find)
+    # Text that only anchors an insertion is not claimed, so that two edits can share an anchor.
+    if replace.startswith(find):
+        return Edit(end, end, replace[len(find) :], why)
+    if replace.endswith(find):
+        return Edit(start, start, replace[: -len(find)], why)
+    whole_lines = not replace and whole[start - 1 : start] in ("", "\n") and whole[end : end + 1] == "\n"
+    return Edit(start, end + whole_lines, replace, why)
+
+
+def unified_diff(old: str, new: str, name: str = "prompt") -> str:
+    return "".join(difflib.unified_diff(_lines(old), _lines(new), f"a/{name}", f"b/{name}"))
+
+
+def changed_lines(old: str, new: str) -> str:
+    """The removed and added lines alone, marked with - and +."""
+    return "\n".join(line for line in unified_diff(old, new).split("\n")[2:] if line.startswith(("+", "-")))
+
+
+def _ended(text: str) -> str:
+    return text if text.endswith("\n") else text + "\n"
+
+
+def _lines(text: str) -> Sequence[str]:
+    return [line + "\n" for line in _ended(text).split("\n")[:-1]]

@@ -1,0 +1,93 @@
+"""What rows are likely to cost, and how much of a budget the final check needs."""
+
+from dataclasses import replace
+from itertools import islice
+from statistics import fmean
+
+from apo.config.settings import Settings
+from apo.errors import UsageError
+from apo.examples.split import Split
+from apo.models.budget import Budget, Spend
+from apo.models.chat import Role
+from apo.models.gateway import Gateway
+from apo.models.model import Price
+from apo.scoring.task import Task
+
+_CHARACTERS_IN_A_TOKEN = 3.5
+_GUESSED_TOKENS: dict[Role, tuple[int, int]] = {"task": (0, 100), "judge": (400, 150), "optimizer": (2000, 600)}
+_MARGIN = 1.5  # the winner is longer than the average candidate
+_FINAL_SHARE = 0.16
+_FEWEST_FINAL_ROWS = 20
+
+
+def roles(task: Task, *, searching: bool) -> list[Role]:
+    """The roles whose models may be called."""
+    used = [role for role, calls in task.calls_per_row().items() if calls and not (role == "task" and task.subject)]
+    return [*used, "optimizer"] if searching or not task.examples else used
+
+
+def budget_for(settings: Settings, task: Task, *, searching: bool) -> Budget:
+    """The user's budget, less the default ceilings that have no purpose in this run."""
+    budget = settings.budget
+    models = [settings.models[role] for role in roles(task, searching=searching)]
+    prices = [model.known_price() for model in models]
+    if "budget.dollars" in settings.given and budget.dollars and None in prices:
+        raise UsageError(
+            f"budget.dollars cannot be kept, since the price of {models[prices.index(None)].label} is not known. "
+            "Give it in dollars for a million tokens, as in model.price.input=0.25 model.price.output=2, "
+            "or cap budget.tokens."
+        )
+    paid = any(price not in (None, Price()) for price in prices) or (task.subject and task.calls_per_row().get("task"))
+    if not (paid or settings.given & {"budget.dollars", "budget.type"}):
+        budget = replace(budget, dollars=None)
+    if not (searching or settings.given & {"budget.calls", "budget.type"}):
+        budget = replace(budget, calls=None)
+    return budget
+
+
+class Costs:
+    """Guesses at first; once there is a gateway, what calls have really cost."""
+
+    def __init__(self, settings: Settings, task: Task, gateway: Gateway | None = None) -> None:
+        self._task, self._gateway = task, gateway
+        self._prices = {role: model.known_price() or Price() for role, model in settings.models.items()}
+        row = fmean([len(row.text) for row in islice(task.examples, 200)] or [0])
+        self._request = (len(task.prompt.text) + row) / _CHARACTERS_IN_A_TOKEN
+
+    def call(self, role: Role) -> Spend:
+        if self._gateway and (mean := self._gateway.mean(role)):
+            return mean
+        extra, answer = _GUESSED_TOKENS[role]
+        return Spend(1, self._request + extra + answer, self._prices[role].of(self._request + extra, answer))
+
+    def row(self, *, with_margin: bool = False) -> Spend:
+        """One prompt on one row."""
+        total = Spend()
+        for role, calls in self._task.calls_per_row().items():
+            call, flat = self.call(role), self._prices[role].call
+            if with_margin:
+                call = Spend(1, call.tokens * _MARGIN, flat + (call.dollars - flat) * _MARGIN)
+            total += call * calls
+        return total
+
+    def final_rows(self, split: Split, budget: Budget) -> int:
+        """How many rows the final check is sure to have. It also gets whatever the search leaves."""
+        affordable = Spend().room(budget, self.row())
+        wanted = max(round(_FINAL_SHARE * affordable / 2), min(_FEWEST_FINAL_ROWS, affordable // 4))
+        return min(len(split.sealed or split.learning), wanted)
+
+    def reserve(self, split: Split, budget: Budget) -> Spend:
+        return (
+            self.row(with_margin=True) * (2 * self.final_rows(split, budget))
+            + self.call("judge") * self._task.final_calls()
+        )
+
+    def require_a_round(self, split: Split, budget: Budget) -> None:
+        """The least of use: five rows to find failures on, a proposal, five rows to try it on, and a final check."""
+        rows = 2 * min(5, len(split.learning)) + 2 * min(5, len(split.sealed or split.learning))
+        least = self.row() * rows + self.call("optimizer") + self.call("judge") * (2 * self._task.final_calls())
+        if ceiling := least.over(budget):
+            raise UsageError(
+                f"budget.{ceiling}={getattr(budget, ceiling):g} is too small for one round and the final check, "
+                f"which take about {getattr(least, ceiling):.4g} {ceiling}. Raise it."
+            )

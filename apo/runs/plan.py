@@ -1,0 +1,161 @@
+"""All that can be known of a run before any call: `validate` checks it, and `--dry-run` prints it."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from apo.config.settings import Settings
+from apo.errors import UsageError
+from apo.examples.audit import Audit, audit
+from apo.examples.split import SealedRows, Split
+from apo.models.budget import Budget, Spend
+from apo.runs.costs import Costs, budget_for, roles
+from apo.scoring.comparison import smallest_gain
+from apo.scoring.task import Task
+
+_LIKELY_ROWS_IN_A_ROUND = 60
+_LIKELY_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    task: Task
+    budget: Budget
+    searching: bool
+
+    @classmethod
+    def of(cls, settings: Settings, *, searching: bool = True) -> "Plan":
+        """Read the user's files, or raise UsageError."""
+        task = settings.scorer.task(settings)
+        if task.examples:
+            settings = replace(settings, metric=settings.metric.fit([*task.examples, *task.test]))
+        return cls(settings, task, budget_for(settings, task, searching=searching), searching)
+
+    def check(self) -> None:
+        """Raise UsageError if the run could not get through its first round."""
+        settings = self.settings
+        used = roles(self.task, searching=self.searching)
+        for model in [*(settings.models[role] for role in used), *([settings.final_judge_model] * ("judge" in used))]:
+            model.check()
+        costs = Costs(settings, self.task)
+        if not self.searching:
+            calls = self._evaluated_rows * self.task.calls_per_row().get("task", 0)
+            if self.budget.calls and calls > self.budget.calls:
+                raise UsageError(
+                    f"budget.calls={self.budget.calls} is too small: scoring every row takes {calls} calls."
+                )
+            return
+        settings.technique.check(self)
+        if self.split:
+            costs.require_a_round(self.split, self.budget)
+
+    @cached_property
+    def split(self) -> Split | None:
+        """None if a model has yet to write the rows."""
+        task = self.task
+        return (
+            SealedRows(self.settings.folder).preview(task.examples, task.test, task.sealed_from)
+            if task.examples
+            else None
+        )
+
+    @cached_property
+    def audit(self) -> Audit:
+        return audit(self.task.examples, self.task.test)
+
+    @property
+    def subject(self) -> str:
+        """What the scores hold for."""
+        return self.task.subject or self.settings.model.label
+
+    def warnings(self) -> list[str]:
+        found = [*self.task.warnings, *self._threshold_warnings()]
+        if self.searching and self.split:
+            found += self.split.warnings
+            rows = len(self.split.learning)
+            if not self.split.sealed and self.task.calls_per_row().get("task"):
+                few = len(self.task.examples) < self.task.sealed_from
+                why = (
+                    f"With {rows} examples (under {self.task.sealed_from})"
+                    if few
+                    else "Earlier runs learned from these examples, so"
+                )
+                found.append(
+                    f"{why} none is sealed: the score is in-sample, and a gain stays unproven. "
+                    "Add new examples to prove one."
+                )
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        settings, split = self.settings, self.split if self.searching else None
+        likely, largest = self._spend()
+        sealed = len(split.sealed) if split else 0
+        return {
+            "prompt_file": self.task.prompt.path and str(self.task.prompt.path),
+            "technique": settings.technique.type if self.searching else None,
+            "scoring": self.task.about,
+            "metric": settings.metric.type,
+            "subject": self.subject,
+            "models": {role: settings.models[role].label for role in roles(self.task, searching=self.searching)},
+            "rows": len(self.task.examples) + len(self.task.test),
+            "learning_rows": len(split.learning) if split else None,
+            "sealed_rows": sealed,
+            "smallest_gain": smallest_gain(sealed) if sealed else None,
+            "threshold": str(settings.threshold) if self.gated else "none",
+            "budget": asdict(self.budget),
+            "likely": asdict(likely),
+            "largest": largest,
+            "warnings": self.warnings(),
+        }
+
+    @property
+    def gated(self) -> bool:
+        """Whether the threshold applies. A technique's default target is no gate for `eval`."""
+        return self.searching or bool(self.settings.given & {"threshold.target", "threshold.type"})
+
+    @property
+    def _evaluated_rows(self) -> int:
+        return len({row.key for row in [*self.task.examples, *self.task.test]}) * self.settings.repeats
+
+    def _spend(self) -> tuple[Spend, dict[str, float | None]]:
+        """The likely spend, and the largest: a ceiling where there is one, else what the ceiling on calls implies."""
+        costs, budget = Costs(self.settings, self.task), self.budget
+        if self.searching:
+            learning, sealed = (
+                (len(self.split.learning), len(self.split.sealed)) if self.split else (_LIKELY_ROWS_IN_A_ROUND, 0)
+            )
+            rounds = min(budget.rounds or _LIKELY_ROUNDS, _LIKELY_ROUNDS)
+            rows = (rounds + 1) * min(2 * learning, _LIKELY_ROWS_IN_A_ROUND) + 2 * (sealed or learning)
+            whole = costs.row() * rows + costs.call("optimizer") * (2 * rounds)
+            most = whole * (budget.calls / whole.calls) if budget.calls else None
+        else:
+            most = whole = costs.row() * self._evaluated_rows
+        caps = {name: getattr(budget, name) for name in vars(whole)}
+        share = min([1.0, *(cap / spent for name, cap in caps.items() if cap and (spent := getattr(whole, name)))])
+        limits = {
+            name: [limit for limit in (cap, getattr(most, name, None)) if limit is not None]
+            for name, cap in caps.items()
+        }
+        return whole * share, {name: min(values, default=None) for name, values in limits.items()}
+
+    def _threshold_warnings(self) -> list[str]:
+        threshold, task = self.settings.threshold, self.task
+        if threshold.target is None or not self.gated:
+            return []
+        if not threshold.met(100):
+            return [f"The threshold {threshold} is unreachable: no score is above 100. Use threshold.comparator=ge."]
+        if not threshold.met(self.audit.ceiling):
+            return [
+                f"The threshold {threshold} is unreachable: rows with the same input expect different answers, "
+                f"so no prompt can score above {self.audit.ceiling:.1f}. `apo validate` lists them."
+            ]
+        rows = len(self.split.learning) if self.searching and self.split else len(task.examples)
+        if (
+            rows
+            and task.calls_per_row().get("task")
+            and threshold.target < 100
+            and not threshold.met(100 * (rows - 1) / rows)
+        ):
+            return [f"With {rows} rows, the threshold {threshold} means that all of them must pass."]
+        return []

@@ -1,0 +1,48 @@
+"""Opening a stored run again, with the inputs that it had."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from apo.config.compose import from_layer, restored
+from apo.config.layers import ROLE_KEYS, dotted_keys, layer, merge
+from apo.config.options import OBJECT
+from apo.errors import UsageError
+from apo.prompts.file import PromptFile
+from apo.runs.folder import RunFolder
+from apo.runs.plan import Plan
+from apo.runs.run import fingerprint
+
+_MAY_CHANGE = ("budget", "concurrency", "write")
+_MAY_CHANGE_IN_A_MODEL = {"api_key_env", "timeout"}
+
+
+@contextmanager
+def stored_plan(folder: RunFolder, overrides: Mapping[str, Any]) -> Iterator[Plan]:
+    """The run's plan, inside the folder that it was started from. Raises UsageError if its inputs have changed."""
+    stored, changes = folder.read("settings"), layer(overrides)
+    for key, value in changes.items():
+        harmless = isinstance(value, Mapping) and (
+            OBJECT in value or (key in ROLE_KEYS and set(value) <= _MAY_CHANGE_IN_A_MODEL)
+        )
+        if key not in _MAY_CHANGE and not harmless:
+            name = max(dotted_keys({key: value}), key=len).removesuffix(".type")
+            raise UsageError(
+                f"{name} cannot change in a resumed run; budget.*, concurrency, write and a model's timeout and "
+                "api_key_env can. Start a new run instead: the cache still holds the replies."
+            )
+    with chdir(folder.path / stored["cwd"]):
+        plan = Plan.of(
+            from_layer(merge(restored(stored["chosen"]), changes)), searching=stored["command"] == "optimize"
+        )
+        prompt = plan.task.prompt
+        if folder.applied and prompt.data == folder.prompt("applied").read_bytes():
+            original = replace(PromptFile.read(folder.prompt("original")), path=prompt.path)
+            plan = replace(plan, task=replace(plan.task, prompt=original))
+        if changed := [name for name, now in fingerprint(plan.task).items() if stored["inputs"][name] != now]:
+            raise UsageError(
+                f"The run {folder.path.name} cannot resume: {' and '.join(changed)} changed since it began. "
+                "Restore them, or start a new run; the cache still holds the replies."
+            )
+        yield plan

@@ -1,0 +1,149 @@
+"""Where candidates come from: each passes the guards, and the auditor if it is on, before it gets a number."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from apo.examples.example import Example
+from apo.prompts.edits import Edit, apply_edits, compatible, edits_between
+from apo.prompts.guards import Guard
+from apo.prompts.template import fields
+from apo.runs.run import Run
+from apo.search.auditor import audit_edits
+from apo.search.candidate import Candidate
+from apo.search.proposals import Proposal
+
+_TRIES = 2
+_ROWS_PROTECTED_FROM_THE_START = 2000
+
+
+@dataclass(frozen=True)
+class _Draft:
+    parent: Candidate
+    edits: Sequence[Edit]
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Nursery:
+    def __init__(self, run: Run, rows: Sequence[Example]) -> None:
+        self._run, self._settings = run, run.plan.settings
+        self.guard = Guard(run.plan.task.prompt, self._settings.guards)
+        # A task that runs no prompt has no user's rows to copy from.
+        self.has_rows = bool(run.plan.task.calls_per_row().get("task"))
+        self.guard.protect(islice(rows, _ROWS_PROTECTED_FROM_THE_START) if self.has_rows else ())
+        self.filled = {name for row in rows[:_ROWS_PROTECTED_FROM_THE_START] for name in fields(row.input)}
+        self.original = Candidate(0, run.plan.task.prompt.text, reason="the original")
+        self._by_text = {self.original.text.rstrip(): self.original}
+        self.last_objection = ""
+
+    def __len__(self) -> int:
+        return len(self._by_text)
+
+    def admit(self, text: str, parent: Candidate, reason: str, *, may_quote: bool = False) -> Candidate | None:
+        if known := self._by_text.get(text.rstrip()):
+            return known
+        why = self.guard.objection(text, parent.text, may_quote=may_quote)
+        if why is None and not may_quote:
+            why = next(filter(None, self._audit([_Draft(parent, edits_between(parent.text, text, reason))])[0]), None)
+        if why:
+            self._reject(parent, why, text)
+            return None
+        return self._number(text, _Draft(parent, edits_between(parent.text, text, reason)), reason)
+
+    def combine(self, parent: Candidate, edits: Sequence[Edit], reason: str) -> Candidate | None:
+        """For edits that have already passed the guards in another mix."""
+        text = apply_edits(parent.text, edits)
+        if known := self._by_text.get(text.rstrip()):
+            return known
+        if why := self.guard.objection(text, parent.text, may_quote=True):
+            self._reject(parent, why, text)
+            return None
+        return self._number(text, _Draft(parent, compatible(edits)), reason)
+
+    def propose(self, proposals: Sequence[Proposal]) -> list[Candidate | None]:
+        children: list[Candidate | None] = [None] * len(proposals)
+        pending = dict.fromkeys(range(len(proposals)), "")
+        for _ in range(_TRIES):
+            drafts = self._draft({index: (proposals[index], why) for index, why in pending.items()})
+            pending = {}
+            for (index, draft), verdicts in zip(drafts.items(), self._audit(list(drafts.values())), strict=True):
+                child = self._raise(draft, verdicts)
+                if isinstance(child, str):
+                    pending[index] = child
+                else:
+                    children[index] = child
+        return children
+
+    def _draft(self, requests: Mapping[int, tuple[Proposal, str]]) -> dict[int, _Draft]:
+        """A reply that proposes no change gives no draft, and is not asked for again."""
+        context = {
+            "scoring": self._run.plan.task.about,
+            "criteria": self._settings.eval_criteria,
+            "guidance": self._settings.guidance,
+            "constraints": self.guard.constraints(),
+        }
+        chats = [
+            (proposal.question(context, why).chat(), partial(proposal.read, filled=self.filled))
+            for proposal, why in requests.values()
+        ]
+        drafts = {}
+        for (index, (proposal, _)), answer in zip(
+            requests.items(), self._run.gateway.read("optimizer", chats), strict=True
+        ):
+            if isinstance(answer, str):
+                self._reject(proposal.parent, answer, None)
+            elif answer["edits"]:
+                drafts[index] = _Draft(
+                    proposal.parent, answer["edits"], {name: answer[name] for name in proposal.signature.output_fields}
+                )
+            else:
+                self._reject(proposal.parent, "the optimizer proposed no change", None)
+        return drafts
+
+    def _audit(self, drafts: Sequence[_Draft]) -> list[list[str | None]]:
+        """For each edit of each draft, the auditor's objection, if there is one."""
+        if not self._settings.guards.auditor:
+            return [[None] * len(draft.edits) for draft in drafts]
+        edits = [(draft.parent.text, edit) for draft in drafts for edit in draft.edits]
+        rulings = iter(audit_edits(self._run.gateway, edits, self._run.plan.task.labels))
+        return [[ruling.objection for ruling in islice(rulings, len(draft.edits))] for draft in drafts]
+
+    def _raise(self, draft: _Draft, audited: Sequence[str | None]) -> Candidate | str:
+        """The draft as a candidate, less any edit that is objected to by itself; or why nothing is left of it."""
+        parent, old = draft.parent, draft.parent.text
+        objections = list(audited)
+        if self.guard.objection(apply_edits(old, draft.edits), old):
+            alone = [self.guard.objection(apply_edits(old, [edit]), old) for edit in draft.edits]
+            objections = [guard or auditor for guard, auditor in zip(alone, audited, strict=True)]
+        kept = []
+        for edit, why in zip(draft.edits, objections, strict=True):
+            if why:
+                self._reject(parent, why, apply_edits(old, [edit]))
+            else:
+                kept.append(edit)
+        if not kept:
+            return str(objections[0])
+        text = apply_edits(old, kept)
+        duplicate = "it is a duplicate of a prompt already tried" if text.rstrip() in self._by_text else None
+        if why := self.guard.objection(text, old) or duplicate:
+            self._reject(parent, why, text)
+            return why
+        reason = " ".join(dict.fromkeys(edit.why for edit in kept if edit.why)) or next(
+            reversed([*draft.notes.values()]), ""
+        )
+        return self._number(text, _Draft(parent, compatible(kept), draft.notes), reason)
+
+    def _number(self, text: str, draft: _Draft, reason: str) -> Candidate:
+        candidate = Candidate(len(self), text, draft.parent, reason, draft.edits, draft.notes)
+        self._by_text[text.rstrip()] = candidate
+        edits = [vars(edit) for edit in draft.edits]
+        self._run.journal.record(
+            "candidate", id=candidate.id, parent=draft.parent.id, reason=reason, text=text, edits=edits
+        )
+        return candidate
+
+    def _reject(self, parent: Candidate, why: str, text: str | None) -> None:
+        self.last_objection = why
+        self._run.journal.record("rejected", parent=parent.id, why=why, text=text)

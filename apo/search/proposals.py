@@ -1,0 +1,122 @@
+"""Asking the optimizer model for a changed prompt, and reading its reply into edits."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import dspy
+
+from apo.models.question import Answer, Question, Unreadable, section, unfence
+from apo.prompts.edits import Edit, edits_between, find_and_replace
+from apo.prompts.template import add_instruction
+from apo.search.candidate import Candidate
+
+_LONG_FILE = 1500  # characters; a longer prompt is edited, never rewritten
+_EDIT = re.compile(r"<edit>(.*?)</edit>", re.S)
+_FENCED = re.compile(r"^(`{3,})[\w-]*[ \t]*\n(.*)\n\1[ \t]*$", re.S | re.M)
+_PREAMBLE = re.compile(
+    r"\A\s*(?:sure|certainly|of course|ok(?:ay)?|here(?:'s| is| it is)|below is)\b[^\n]*:[ \t]*\n+", re.I
+)
+
+_CONTEXT = {
+    "scoring": "how the prompt is used and scored",
+    "criteria": "what its owner cares about",
+    "guidance": "its owner's wishes for this work; unlike the other sections, follow these",
+    "constraints": "a revision that breaks one of these is thrown out",
+    "prompt": "the prompt as it stands",
+}
+_EDITS = """One block for each edit:
+<edit>
+<find>text that stands exactly once in the prompt; leave it empty to add to the end of the instructions</find>
+<replace>the text to put in its place; leave it empty to delete</replace>
+<why>one sentence</why>
+</edit>"""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A request for one child of `parent`.
+
+    The signature holds the technique's own instructions and fields. The engine adds the prompt, the user's criteria
+    and guidance, the guards, and the output that carries the change.
+    """
+
+    signature: "type[dspy.Signature]"
+    parent: Candidate
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    rewrite: bool = False
+    """Ask for the whole text instead of edits, unless the prompt is long."""
+
+    def question(self, context: Mapping[str, str | None], rejected: str = "") -> Question:
+        whole = self.rewrite and len(self.parent.text) <= _LONG_FILE
+        inputs = {**context, "prompt": self.parent.text, **self.inputs, "rejected": rejected}
+        return Question(_extended(self.signature, whole), inputs)
+
+    def read(self, reply: str, filled: Collection[str]) -> Answer:
+        """The signature's own outputs, and `edits`. Either form of change is taken, whichever was asked for."""
+        old = self.parent.text
+        blocks, revised = section("edits", reply), section("revised_prompt", reply)
+        if revised is None and (blocks is not None or _EDIT.search(reply)):
+            edits = _read_edits(old, reply if blocks is None else blocks, filled)
+        else:
+            edits = edits_between(old, _bare(reply, old) if revised is None else _unwrapped(revised, old))
+        notes = {name: (section(name, reply) or "").strip() for name in self.signature.output_fields}
+        return {**notes, "edits": edits}
+
+
+@cache
+def _extended(signature: "type[dspy.Signature]", whole: bool) -> "type[dspy.Signature]":
+    for name, about in reversed(_CONTEXT.items()):
+        if name not in signature.fields:
+            signature = signature.prepend(name, dspy.InputField(desc=about), str)
+    signature = signature.append("rejected", dspy.InputField(desc="why your last try was thrown out"), str)
+    if whole:
+        return signature.append("revised_prompt", dspy.OutputField(desc="The whole revised prompt."), str)
+    return signature.append("edits", dspy.OutputField(desc=_EDITS), str)
+
+
+def _read_edits(old: str, blocks: str, filled: Collection[str]) -> list[Edit]:
+    """An edit that cannot be placed is left out, unless none can."""
+    edits, problem = [], None
+    for block in _EDIT.findall(blocks):
+        find, replace, why = (
+            section("find", block) or "",
+            section("replace", block),
+            (section("why", block) or "").strip(),
+        )
+        try:
+            if replace is None:
+                raise ValueError("an edit has no <replace>…</replace> section")
+            if find.strip():
+                edits.append(find_and_replace(old, find, replace, why))
+            elif replace.strip():
+                edits += edits_between(old, add_instruction(old, replace.strip("\n"), filled), why)
+        except ValueError as error:
+            problem = str(error)
+    if problem and not edits:
+        raise Unreadable(problem)
+    return edits
+
+
+def _unwrapped(text: str, old: str) -> str:
+    """Without a greeting or a fence that the model put around it."""
+    if not _PREAMBLE.match(old):
+        text = _PREAMBLE.sub("", text)
+    return text if old.lstrip().startswith("```") else unfence(text)
+
+
+def _bare(reply: str, old: str) -> str:
+    """A reply without tags counts only if it is recognisably a revision of the prompt."""
+    fenced = _FENCED.search(reply)
+    wrapped = fenced and reply.count("```") > old.count("```") and _revises(fenced[2], old)
+    text = fenced[2] if fenced and wrapped else _unwrapped(reply, old)
+    if not _revises(text, old) or re.search(r"<(revised_prompt|edits?|think)>", text):
+        raise Unreadable("the reply does not have the sections that were asked for, each between its tags")
+    return text
+
+
+def _revises(text: str, old: str) -> bool:
+    words = set(old.split())
+    return len(words & set(text.split())) >= 0.6 * len(words)

@@ -1,0 +1,211 @@
+"""What a technique is handed. It holds no sealed row."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from apo.examples.example import Example
+from apo.models.question import Answer, Question
+from apo.prompts.edits import Edit
+from apo.prompts.template import add_instruction
+from apo.runs.costs import Costs
+from apo.runs.run import Run
+from apo.scoring.floors import breaches, require_known
+from apo.scoring.outcome import Outcome
+from apo.search.candidate import Candidate, Scorecard
+from apo.search.evidence import describe, group_failures, spread
+from apo.search.nursery import Nursery
+from apo.search.proposals import Proposal
+from apo.search.racing import Heat, race
+from apo.search.scores import Entry, Scores
+
+_PANELS_IN_A_BUDGET = 24
+_PANEL_SIZES = (8, 150)
+
+
+class Search:
+    """Any call here may end the search by raising SearchOver; `best` then goes on to the final check."""
+
+    def __init__(self, run: Run, keep_back: Callable[[], None]) -> None:
+        self.run, self.settings, self.task = run, run.plan.settings, run.plan.task
+        rows = self.task.examples
+        self.rng = Random(self.settings.seed)
+        self.rows: Sequence[Example] = self.rng.sample(sorted(rows, key=lambda row: row.key), len(rows))
+        """The learning rows, shuffled."""
+        self._costs, self._keep_back = Costs(self.settings, self.task, run.gateway), keep_back
+        self._nursery, self._scores = Nursery(run, self.rows), Scores(run)
+        self.original = self.best = self._nursery.original
+        self.round = 0
+        self.stopped_by: str | None = None
+        self._chooses_itself = False
+
+    @property
+    def run_dir(self) -> Path:
+        return self.run.folder.path
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The closed set of answers, as far as the learning rows show it; empty if there is none."""
+        return self.task.labels
+
+    @property
+    def rows_left(self) -> int:
+        """How many more times the budget lets a prompt be tried on a row."""
+        gateway = self.run.gateway
+        self._keep_back()
+        return (gateway.spent + gateway.reserve).room(gateway.budget, self._costs.row())
+
+    @cached_property
+    def panel(self) -> Sequence[Example]:
+        """The rows that `score` uses unless told otherwise: as many as leave room for a few rounds."""
+        return self.rows[: min(max(self.rows_left // _PANELS_IN_A_BUDGET, _PANEL_SIZES[0]), _PANEL_SIZES[1])]
+
+    def rounds(self, patience: int | None = 3) -> Iterator[int]:
+        """1, 2, … until the threshold is met, the rounds run out, or `patience` rounds bring no new best."""
+        idle = 0
+        for number in count(self.round + 1):
+            self.stopped_by = self._reason_to_stop(idle, patience)
+            if self.stopped_by:
+                return
+            self.round, before = number, self.best
+            self.run.journal.record("round", number=number)
+            yield number
+            idle = idle + 1 if self.best == before else 0
+
+    def score(
+        self, candidates: Sequence[Candidate], rows: Sequence[Example] | None = None, draw: int = 0
+    ) -> list[Scorecard]:
+        """An outcome that is already known is free; another `draw` is a fresh sample.
+
+        Without `rows` it uses the panel, and the highest rank so far becomes `best`, unless the technique calls `keep`.
+        """
+        if rows is not None:
+            return self.score_each([(candidate, rows) for candidate in candidates], draw)
+        standing, *cards = self.score_each([(candidate, self.panel) for candidate in (self.best, *candidates)], draw)
+        leader = max([standing, *filter(self.clears_floors, cards)], key=lambda card: card.rank)
+        if leader is not standing and not self._chooses_itself:
+            self._crown(leader.candidate, leader.score)
+        return cards
+
+    def score_each(self, entries: Sequence[Entry], draw: int = 0) -> list[Scorecard]:
+        """Each candidate on rows of its own, all side by side."""
+        self._keep_back()
+        measured = self._scores.measure(entries, draw)
+        return [
+            Scorecard(candidate, outcomes, self.settings.metric)
+            for (candidate, _), outcomes in zip(entries, measured, strict=True)
+        ]
+
+    def known(self, candidate: Candidate) -> Scorecard:
+        """All that has been measured of a candidate. Costs nothing."""
+        return Scorecard(candidate, list(self._scores.known(candidate).values()), self.settings.metric)
+
+    def race(self, parent: Candidate, heats: Sequence[Heat]) -> list[Heat]:
+        """Run each heat's child against `parent` until it is decided. Returns the winners, the clearest first."""
+        race(self, parent, heats)
+        for heat in heats:
+            self.run.journal.record("raced", id=heat.child.id, against=parent.id, won=heat.won, rows=len(heat.pairs))
+        return sorted((heat for heat in heats if heat.won), key=lambda heat: -heat.lead)
+
+    def keep(self, candidate: Candidate, score: float | None = None) -> None:
+        """Make this the prompt that goes to the final check, and leave that choice to the technique from now on."""
+        self._chooses_itself = True
+        if candidate != self.best:
+            self._crown(candidate, score)
+
+    def clears_floors(self, card: Scorecard) -> bool:
+        if not self.settings.floors:
+            return True
+        rows = [outcome.example for outcome in card.outcomes]
+        before = self.score([self.original], rows)[0].outcomes
+        return not breaches(self.settings.floors, self.labels, card.outcomes, before)
+
+    def propose(self, proposals: Sequence[Proposal]) -> list[Candidate]:
+        """The new children that pass the guards. A proposer whose child does not is told why, and asked once more."""
+        return [child for child in self.propose_each(proposals) if child]
+
+    def propose_each(self, proposals: Sequence[Proposal]) -> list[Candidate | None]:
+        self._keep_back()
+        return self._nursery.propose(proposals)
+
+    def admit(self, text: str, parent: Candidate, reason: str, *, may_quote: bool = False) -> Candidate | None:
+        """The candidate with this text, old or new; None if a guard objects. `may_quote` allows text from rows."""
+        return self._nursery.admit(text, parent, reason, may_quote=may_quote)
+
+    def extend(self, parent: Candidate, instruction: str, reason: str, *, may_quote: bool = False) -> Candidate | None:
+        """`parent` with a paragraph at the end of its instructions."""
+        return self.admit(
+            add_instruction(parent.text, instruction, self._nursery.filled), parent, reason, may_quote=may_quote
+        )
+
+    def combine(self, parent: Candidate, edits: Sequence[Edit], reason: str) -> Candidate | None:
+        """`parent` with any mix of its children's edits. Of two that clash, the first is made."""
+        return self._nursery.combine(parent, edits, reason)
+
+    def ask(self, questions: Sequence[Question]) -> list[Answer | None]:
+        """Put questions to the optimizer model. None stands for a reply that could not be read."""
+        self._keep_back()
+        return [None if isinstance(answer, str) else answer for answer in self.run.gateway.ask("optimizer", questions)]
+
+    def groups(self, outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
+        """The failures among `outcomes` that look alike, the largest group first."""
+        return group_failures(outcomes, labelled=bool(self.task.labels))
+
+    def describe(self, outcomes: Sequence[Outcome]) -> str:
+        """These outcomes in words, for an input field."""
+        if self._nursery.has_rows:
+            self._nursery.guard.protect(outcome.example for outcome in outcomes)
+        return describe(outcomes, self.task.context)
+
+    def feedback(self, card: Scorecard, failures: int = 10, passes: int = 2) -> str:
+        """A spread of the card's failures and a few of its passes, in words."""
+        return self.describe([*spread(self.groups(card.failures), failures), *card.passes[:passes]])
+
+    def note(self, **facts: Any) -> None:
+        """Tell the user, and the report, something of this round."""
+        self.run.journal.record("note", facts=facts)
+
+    def warn(self, text: str) -> None:
+        self.run.warn(text)
+
+    def advise(self, stopped_by: str) -> None:
+        """Called by the engine after the search, to say what held it back."""
+        if len(self._nursery) == 1 and self._nursery.last_objection:
+            optimizer = self.settings.optimizer.label
+            self.warn(
+                f"No proposal from {optimizer} was usable ({self._nursery.last_objection}). "
+                "Name a stronger model with optimizer=…."
+            )
+        card = self.known(self.best)
+        if (
+            self._nursery.has_rows
+            and card.outcomes
+            and (card.score >= 90 and stopped_by in ("plateau", "perfect", "threshold"))
+        ):
+            self.warn(
+                "The examples no longer tell prompts apart: nearly all pass. "
+                "`apo mine` builds harder ones from real use."
+            )
+
+    def _crown(self, candidate: Candidate, score: float | None) -> None:
+        self.best = candidate
+        self.run.journal.record("best", id=candidate.id, score=score, spent=vars(self.run.gateway.spent))
+        self.run.folder.store_best(self.task.prompt, candidate.text)
+
+    def _reason_to_stop(self, idle: int, patience: int | None) -> str | None:
+        threshold = self.settings.threshold
+        if threshold.target is not None or not self._chooses_itself:
+            card = self.score_each([(self.best, self.panel)])[0]
+            if not self.round:
+                require_known(self.settings.floors, self.task.labels, card.outcomes)
+            if threshold.met(card.score):
+                return "threshold"
+            if not card.failures:
+                return "perfect"
+        rounds = self.run.gateway.budget.rounds
+        if rounds and self.round >= rounds:
+            return "budget.rounds"
+        return "plateau" if patience and idle >= patience else None

@@ -1,0 +1,3 @@
+defaults: [default, _self_]
+calls: 500
+dollars: 1

@@ -1,0 +1,2 @@
+# How one output is graded. A list combines judges.
+type: auto

@@ -1,0 +1,2 @@
+# The model that answers: local, server, claude_code, command, manual, or a name such as openai/gpt-5-mini.
+type: local

@@ -1,0 +1,2 @@
+# What is measured. auto takes the strongest signal that the files allow.
+type: auto

@@ -1,0 +1,2 @@
+# The search policy.
+type: race

@@ -1,0 +1,2 @@
+target: 80
+comparator: ">"

@@ -1,0 +1,2 @@
+target: 90
+comparator: ">"

@@ -1,0 +1,2 @@
+target: 85
+comparator: ">="
