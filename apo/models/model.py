@@ -35,7 +35,7 @@ class Model(Plugin, ABC):
     """Where requests go. The gateway wraps its engine in `dspy.LM`, and adds retries, cache and budget."""
 
     params: dict[str, Any] = field(default_factory=dict)
-    """Production settings, named as in OpenAI's chat API: temperature, max_tokens, response_format, tools, extra_body."""
+    """Production settings, named as in OpenAI's chat API: temperature, max_tokens, tools, extra_body and so on."""
     price: Price | None = None
     """Dollars: `input` and `output` for a million tokens, `call` for each call."""
     timeout: PositiveFloat = 600.0

@@ -87,7 +87,7 @@ class ClaudeCode(Model):
     def _verbatim(self, text: str) -> str:
         if _version(self._executable()) < _VERBATIM_SINCE:
             raise ModelError(
-                f"A request holds `@` or starts with `/`, which Claude Code before {'.'.join(map(str, _VERBATIM_SINCE))} "
+                f"A request holds `@` or starts with `/`, which this version of Claude Code "
                 "would take for a file or a command. Run `claude update`, then `apo resume`."
             )
         message = {"role": "user", "content": text}

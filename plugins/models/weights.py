@@ -71,13 +71,18 @@ def load(source: str, stamp: str) -> Weights:
 
 def _load(source: str, *, local_files_only: bool) -> Weights:
     from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+    from transformers.activations import NewGELUActivation
 
     options = {"local_files_only": local_files_only, "trust_remote_code": False}
     config = AutoConfig.from_pretrained(source, **options)
     tokenizer = AutoTokenizer.from_pretrained(source, **options)
     kind = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     device, dtype = _processor()
-    return Weights(kind.from_pretrained(source, dtype=dtype, **options).to(device).eval(), tokenizer)
+    model = kind.from_pretrained(source, dtype=dtype, **options).to(device).eval()
+    for name, layer in list(model.named_modules()):
+        if isinstance(layer, NewGELUActivation):  # the same function in one pass over memory, not eight
+            model.set_submodule(name, torch.nn.GELU(approximate="tanh"))
+    return Weights(model, tokenizer)
 
 
 def _processor() -> tuple[str, Any]:
