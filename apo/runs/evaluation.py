@@ -7,7 +7,7 @@ from statistics import fmean, pvariance
 
 from apo.errors import UsageError
 from apo.models.budget import SearchOver
-from apo.runs.receipt import receipt, store_rows
+from apo.runs.receipt import receipt, store_result, store_rows
 from apo.runs.result import Evaluation
 from apo.runs.run import Run, require_scored
 from apo.scoring.breakdown import breakdown
@@ -63,7 +63,7 @@ def evaluate_run(run: Run) -> Evaluation:
         outcomes=outcomes,
     )
     store_rows(run, {"outcome": outcomes})
-    run.folder.write("result", evaluation.to_json())
+    store_result(run, evaluation)
     return evaluation
 
 

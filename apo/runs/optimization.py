@@ -8,7 +8,7 @@ from apo.models.budget import SearchOver, Spend
 from apo.prompts.edits import unified_diff
 from apo.runs.costs import Costs
 from apo.runs.final_check import final_check
-from apo.runs.receipt import receipt, store_rows
+from apo.runs.receipt import receipt, store_result, store_rows
 from apo.runs.result import Conclusion, Result
 from apo.runs.run import Run
 from apo.search.search import Search
@@ -50,7 +50,7 @@ def optimize_run(run: Run) -> Result:
     result = _result(run, search, conclusion, stopped_by)
     settings.technique.conclude(search, result)
     result = _written(run, replace(result, **receipt(run)))
-    run.folder.write("result", result.to_json())
+    store_result(run, result)
     return result
 
 

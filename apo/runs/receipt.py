@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from apo.files import write_file
+from apo.runs.result import Receipt
 from apo.runs.run import Run
 from apo.scoring.outcome import Outcome
 
@@ -19,6 +20,10 @@ def receipt(run: Run) -> dict[str, Any]:
         "judged_by": judge,
         "warnings": run.warnings,
     }
+
+
+def store_result(run: Run, result: Receipt) -> None:
+    run.folder.write("result", result.to_json())
 
 
 def store_rows(run: Run, columns: Mapping[str, Sequence[Outcome]]) -> None:
