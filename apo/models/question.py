@@ -81,8 +81,11 @@ def section(name: str, reply: str) -> str | None:
 
 def unfence(text: str) -> str:
     """The content of `text` if the whole of it is one code fence."""
-    fenced = re.fullmatch(r"\s*(`{3,})[\w-]*[ \t]*\n(.*?)\n?[ \t]*\1\s*", text, re.S)
-    return fenced[2] if fenced else text
+    first, _, rest = text.strip().partition("\n")
+    opening = re.fullmatch(r"(`{3,})[\w-]*\s*", first)
+    if not opening or not rest.endswith(opening[1]):
+        return text
+    return rest.removesuffix(opening[1]).rstrip(" \t").removesuffix("\n")
 
 
 @cache

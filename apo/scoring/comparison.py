@@ -100,7 +100,8 @@ def _test_rows(pairs: Sequence[Pair], metric: Metric) -> tuple[float, float, flo
 
 def _test_corpus(pairs: Sequence[Pair], metric: Metric) -> tuple[float, float, float]:
     """The same for any other metric, which is computed afresh for each swap and each row left out."""
-    same, moved = [], []
+    same: list[Pair] = []
+    moved: list[Pair] = []
     for old, new in pairs:
         alike = (old.value, old.grade.answer, old.classes) == (new.value, new.grade.answer, new.classes)
         (same if alike else moved).append((old, new))
@@ -147,14 +148,14 @@ def _reach(outcomes: Sequence[Outcome], metric: Metric) -> float:
 
 
 def _interval(gain: float, squares: float, rows: int, reach: float) -> tuple[float, float]:
-    """A t interval with two imagined rows, one fixed and one broken, so that few changes never look like certainty.
+    """An interval with two imagined rows, one fixed and one broken, so that few changes never look like certainty.
 
-    For pass/fail rows it is the interval of Bonett and Price (2012). `squares` sums the rows' squared deviations.
+    For pass/fail rows this is the adjustment of Bonett and Price (2012). `squares` sums the rows' squared deviations.
     """
     padded = rows + 2
     centre = gain * rows / padded
     spread = math.sqrt(squares + 2 * reach**2 + 2 * gain * centre) / padded
-    margin = (2 + 3 / rows) * spread
+    margin = (2.02 + 4 / rows) * spread  # A little over t: counts are discrete, and with t some cases fall short.
     return max(-100.0, centre - margin), min(100.0, centre + margin)
 
 

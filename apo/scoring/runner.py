@@ -38,10 +38,6 @@ class Runner(Plugin, ABC):
         """Why its answers to these jobs, all for the original prompt, could not be trusted. Comes before the search."""
         return None
 
-    def objection(self, jobs: Sequence[Job], gateway: Gateway) -> str | None:
-        """Why its answers to these jobs, all for the original prompt, could not be trusted. Comes before the search."""
-        return None
-
     @property
     def label(self) -> str | None:
         """What answers, if it is not the task model."""

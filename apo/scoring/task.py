@@ -107,9 +107,6 @@ class JudgedTask(Task):
         grades = settle([self._grade(*pair) for pair in zip(rows, replies, strict=True)], gateway, sample)
         return list(map(Outcome, rows, replies, grades))
 
-    def objection(self, gateway: Gateway) -> str | None:
-        return self.runner.objection([Job(self.prompt.text, row.input) for row in self.examples], gateway)
-
     def calls_per_row(self) -> dict[Role, int]:
         return {"task": 1, "judge": self.judge.calls}
 

@@ -66,7 +66,8 @@ class All(Combining):
             item.decide(list(islice(unread, len(item.questions)))) if isinstance(item, Inquiry) else item
             for item in pending
         ]
-        values, inner, reasons = {}, {}, []
+        values, reasons = {}, []
+        inner: dict[str, float] = {}
         for name, grade in zip(self._names, grades, strict=True):
             if grade.value is None or not 0 <= grade.value <= 1:
                 return Grade(None, f"`{name}` gave no value from 0 to 1: {grade.reason}")

@@ -1,13 +1,12 @@
-import re
 from collections.abc import Sequence
 
-from apo import Example, Grade, Inquiry, Judge, Plugins, as_text, hookimpl, label_set
+from apo import Example, Grade, Inquiry, Judge, Plugins, hookimpl, label_set
 
 from .expected import structure
 from .json_fields import JsonFields
 from .label import Label
 from .lists import Set, Spans, is_spans
-from .number import Number, is_number
+from .number import Number, is_code, is_number
 from .semantic import Semantic
 
 _STEPS_ON_A_SCALE = 11
@@ -73,9 +72,8 @@ def _choose(examples: Sequence[Example]) -> Judge:
         return JsonFields()
     labels = label_set(examples)
     if all(map(is_number, values)):
-        is_code = any(re.fullmatch(r"0\d+", as_text(value)) for value in values)
         is_scale = 0 < len(labels) <= _STEPS_ON_A_SCALE and all(map(str.isdecimal, labels))
-        return Label() if is_code or is_scale else Number()
+        return Label() if is_scale or any(map(is_code, values)) else Number()
     return Label() if labels or all(isinstance(value, bool) for value in values) else Semantic()
 
 

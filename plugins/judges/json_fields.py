@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat
 from apo import Example, Grade, Judge, Plugins, Unreadable, fold, hookimpl
 
 from .expected import read_json, require, structure
-from .number import read_number
+from .number import is_code, read_number
 from .parts import Combining, check_names
 
 Keys = tuple[str, ...]
@@ -80,7 +80,7 @@ def _same(expected: Any, given: Any, tolerance: float) -> bool:
         return len(expected) == len(given) and all(
             _same(*pair, tolerance) for pair in zip(expected, given, strict=True)
         )
-    if type(given) in (int, float) and (number := read_number(expected)) is not None:
+    if type(given) in (int, float) and not is_code(expected) and (number := read_number(expected)) is not None:
         return abs(Decimal(str(given)) - number) <= Decimal(str(tolerance))
     if isinstance(expected, str):
         return fold(expected) == fold(given) or (given is None and not expected.strip())

@@ -23,6 +23,11 @@ def is_number(value: Any) -> bool:
     return read_number(value) is not None
 
 
+def is_code(value: Any) -> bool:
+    """Digits with a zero in front, such as a postal code, which are not the same without it."""
+    return isinstance(value, str) and value.isdecimal() and value.startswith("0") and value != "0"
+
+
 class Number(Comparing):
     """The answer must be the expected number and nothing else."""
 

@@ -17,6 +17,10 @@ class Combining(Judge, ABC):
     weights: dict[str, NonNegativeFloat] = field(default_factory=dict)
     """The weight of a part in the mean, where it is not 1. A part of weight 0 is shown and never counted."""
 
+    def __post_init__(self) -> None:
+        if self.combine == "minimum" and set(self.weights.values()) - {0, 1}:
+            raise UsageError("judge.weights have no effect on a minimum. Add judge.combine=mean.")
+
     def value_of(self, parts: Mapping[str, float]) -> float | None:
         counted = {name: value for name, value in parts.items() if self.counts(name)}
         if not counted:

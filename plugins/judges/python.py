@@ -82,7 +82,9 @@ class Python(Judge):
     @cached_property
     def _function(self) -> Callable[..., Any]:
         source, name = self._address
-        functions = {key: value for key, value in vars(self._module).items() if callable(value)}
+        functions: dict[str, Callable[..., Any]] = {
+            key: value for key, value in vars(self._module).items() if callable(value)
+        }
         if name not in functions:
             raise UsageError(f"{source} has no function `{name}`; {did_you_mean(name, functions)}")
         return functions[name]

@@ -63,8 +63,10 @@ class Outputs(Scorer):
         judge = Criteria() if isinstance(settings.judge, Auto) else settings.judge
         if rows.examples:
             return judged_task(rows, judge, settings)
-        # The checks of the judge and the runner must come before any call, so a stand-in row goes through them.
-        checked = judged_task(replace(rows, examples=[Example("1", "(an input)")]), judge, settings)
+        # The checks of the judge, the runner and the metric come before any call, so they get a stand-in row.
+        stand_in = replace(rows, examples=[Example("1", "(an input)")], source=f"{rows.source} (not found)")
+        checked = judged_task(stand_in, judge, settings)
+        settings.metric.fit(checked.examples)
         return Unwritten(
             prompt=rows.prompt,
             examples=(),

@@ -88,7 +88,7 @@ def _tasks(path: Path) -> list[dict[str, str]]:
     for number, task in enumerate(tasks, 1):
         if not isinstance(task, str) or not task.strip():
             raise UsageError(f'{path}, item {number}: a task is a text, or an object such as {{"task": "…"}}.')
-    return [{"input": task.strip()} for task in tasks]
+    return [{"input": str(task).strip()} for task in tasks]
 
 
 def _as_field(rows: Sequence[Example]) -> list[Example]:
