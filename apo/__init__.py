@@ -35,6 +35,7 @@ from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
 from apo.search.candidate import Candidate, Scorecard
 from apo.search.proposals import Proposal
 from apo.search.racing import Heat
+from apo.search.scores import sample_name
 from apo.search.search import Search
 from apo.search.technique import Technique
 
@@ -122,6 +123,7 @@ __all__ = [
     "render",
     "resume",
     "run_program",
+    "sample_name",
     "settle",
     "sign_test",
     "slices",
