@@ -1,0 +1,75 @@
+"""How figures and verdicts are put into words, in the terminal and on a page alike."""
+
+from apo.runs.result import Evaluation, Receipt, Result
+
+_STOPS = {
+    "threshold": "the threshold was met",
+    "perfect": "every row that it tried passed",
+    "plateau": "several rounds brought no gain",
+    "technique": "the technique had finished",
+    "objection": "the scores could not be trusted",
+}
+
+
+def score(value: float | None) -> str:
+    return "–" if value is None else f"{value:.1f}"
+
+
+def points(value: float | None) -> str:
+    """A difference between scores, with its sign."""
+    return "–" if value is None else f"{value:+z.1f}"
+
+
+def dollars(value: float) -> str:
+    if 0 < value < 0.0001:
+        return "under $0.0001"
+    return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
+
+
+def count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
+
+
+def verdict(result: Result) -> str:
+    """One sentence: the evidence, and the model that it holds for."""
+    why = result.why.removesuffix(".")
+    return result.why if result.basis == "opinion" else f"{why}, measured on {result.model}."
+
+
+def evaluated(result: Evaluation) -> str:
+    interval = f" (95% interval {result.interval[0]:.1f} to {result.interval[1]:.1f})" if result.interval else ""
+    return f"The prompt scores {result.score:.1f} on {count(result.rows, 'row')}{interval}, measured on {result.model}."
+
+
+def caveats(result: Result | Evaluation) -> list[str]:
+    """What a reader needs in order to weigh the score."""
+    found = []
+    if result.judged_by:
+        found.append(f"A model, {result.judged_by}, was the judge.")
+    if isinstance(result, Result) and result.sealed_uses == 1:
+        found.append("This is the first use of these sealed rows.")
+    elif isinstance(result, Result) and result.sealed_uses:
+        found.append(
+            f"These sealed rows have now been used {result.sealed_uses} times; each use makes them weaker evidence."
+        )
+    if result.unscored:
+        found.append(f"{count(result.unscored, 'row')} went unscored.")
+    if result.threshold_met is not None:
+        found.append(f"The threshold is {'met' if result.threshold_met else 'not met'}.")
+    return found
+
+
+def stopped(result: Result) -> str:
+    cause = result.stopped_by
+    why = f"{cause} ran out" if cause.startswith("budget.") else _STOPS.get(cause, cause)
+    return f"The search stopped after {count(result.rounds, 'round')}: {why}."
+
+
+def spending(result: Receipt) -> str:
+    roles = ", ".join(f"{calls:,} {role}" for role, calls in result.calls.items() if calls)
+    parts = [count(sum(result.calls.values()), "call") + (f" ({roles})" if roles else "")]
+    if result.cached:
+        parts.append(f"{result.cached:,} from the cache")
+    if paid := sum(result.dollars.values()):
+        parts.append(dollars(paid))
+    return ", ".join(parts)
