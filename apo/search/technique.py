@@ -1,7 +1,7 @@
 """The interface of a technique."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from apo.plugin import Plugin
 
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from apo.runs.plan import Plan
     from apo.runs.result import Result
     from apo.runs.run import Run
+    from apo.scoring.task import Task
     from apo.search.search import Search
 
 
@@ -19,15 +20,22 @@ class Technique(Plugin, ABC):
     chance, such as the clock or the order of a set of strings.
     """
 
+    reads_all_sealed_rows: ClassVar[bool] = False
+    """Whether the budget keeps back enough to check every sealed row, rather than a share of itself."""
+
     @abstractmethod
     def run(self, search: "Search") -> str | None:
         """Search. May return a word on why it stopped; when the budget ends, any call on `search` ends it."""
+
+    def arrange(self, task: "Task") -> "Task":
+        """The task to plan with: the place to mark rows with a `split` from a file. Makes no model call."""
+        return task
 
     def check(self, plan: "Plan") -> None:
         """Raise UsageError if the technique cannot run here, as for a missing extra. Comes before any call."""
 
     def prepare(self, run: "Run") -> None:
-        """Comes before the rows are split, and so sees all of them. Nothing that it sees may inform the search."""
+        """Comes before the search, and sees every row. No sealed row may inform what it leaves in `run.memo`."""
 
     def conclude(self, search: "Search", result: "Result") -> None:
         """Is shown the result of the final check, before the user's file is written."""
