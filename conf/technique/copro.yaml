@@ -1,0 +1,6 @@
+# @package _global_
+technique:
+  type: copro
+budget:
+  # Upstream's depth.
+  rounds: 3

@@ -1,0 +1,6 @@
+# @package _global_
+technique:
+  type: evoprompt
+budget:
+  # Generations, the first population included.
+  rounds: 10

@@ -1,0 +1,6 @@
+# @package _global_
+technique:
+  type: simba
+budget:
+  # Upstream's max_steps.
+  rounds: 8
