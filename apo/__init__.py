@@ -22,6 +22,7 @@ from apo.programs import Finished, run_program
 from apo.prompts.edits import Edit, apply_edits, changed_lines, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.template import fields, placeholders, render
+from apo.runs.approvals import Approvals, Gate, Turn
 from apo.runs.audience import Audience
 from apo.runs.plan import Plan
 from apo.runs.result import Evaluation, Result
@@ -43,6 +44,7 @@ __all__ = [
     "API_VERSION",
     "Answer",
     "ApoError",
+    "Approvals",
     "Audience",
     "Audit",
     "Call",
@@ -54,6 +56,7 @@ __all__ = [
     "Example",
     "Finding",
     "Finished",
+    "Gate",
     "Gateway",
     "Grade",
     "Heat",
@@ -91,6 +94,7 @@ __all__ = [
     "TextEngine",
     "Transient",
     "Trial",
+    "Turn",
     "Unreadable",
     "UsageError",
     "Waiting",
