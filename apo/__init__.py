@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from apo.api import evaluate, optimize, resume
+from apo.approving import approve
 from apo.config.settings import Settings
 from apo.documents import check, parse_json, parse_yaml, read_document, write_table
 from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
@@ -99,6 +100,7 @@ __all__ = [
     "UsageError",
     "Waiting",
     "apply_edits",
+    "approve",
     "as_text",
     "audit",
     "breakdown",
