@@ -10,6 +10,7 @@ from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
 from apo.examples.audit import Audit, Finding, audit
 from apo.examples.example import Example, Input, fold, label_set
 from apo.examples.reading import examples_from, read_examples
+from apo.examples.split import SealedRows
 from apo.files import as_text, cache_dir, digest, read_text, write_file, write_json
 from apo.models.budget import SearchOver, Spend
 from apo.models.chat import Chat, Message, Reply, Role, Transient
@@ -85,6 +86,7 @@ __all__ = [
     "Runner",
     "Scorecard",
     "Scorer",
+    "SealedRows",
     "Search",
     "SearchOver",
     "Settings",
