@@ -35,6 +35,7 @@ from apo.scoring.judge import Grade, Inquiry, Judge
 from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
 from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
+from apo.search.auditor import Ruling, audit_edits
 from apo.search.candidate import Candidate, Scorecard
 from apo.search.proposals import Proposal
 from apo.search.racing import Heat
@@ -82,6 +83,7 @@ __all__ = [
     "Reply",
     "Result",
     "Role",
+    "Ruling",
     "Run",
     "Runner",
     "Scorecard",
@@ -105,6 +107,7 @@ __all__ = [
     "approve",
     "as_text",
     "audit",
+    "audit_edits",
     "breakdown",
     "cache_dir",
     "changed_lines",
