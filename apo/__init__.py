@@ -21,7 +21,7 @@ from apo.models.question import Answer, Question, Unreadable, quote, unfence
 from apo.models.text_engine import TextEngine, chat_of
 from apo.plugin import API_VERSION, Plugins, hookimpl
 from apo.programs import Finished, run_program
-from apo.prompts.edits import Edit, apply_edits, changed_lines, unified_diff
+from apo.prompts.edits import Edit, apply_edits, changed_lines, edits_between, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.template import fields, placeholders, render
 from apo.runs.approvals import Approvals, Gate, Turn
@@ -117,6 +117,7 @@ __all__ = [
     "compare",
     "did_you_mean",
     "digest",
+    "edits_between",
     "evaluate",
     "examples_from",
     "fields",
