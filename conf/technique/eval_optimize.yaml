@@ -1,0 +1,5 @@
+# @package _global_
+technique:
+  type: eval_optimize
+budget:
+  rounds: 3

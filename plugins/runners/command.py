@@ -1,0 +1,110 @@
+"""Optimizing the prompt of the user's own program."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import field
+from functools import partial
+from pathlib import Path
+
+from pydantic import PositiveFloat
+
+from apo import (
+    Call,
+    Gateway,
+    Job,
+    Plugins,
+    PromptFile,
+    Reply,
+    Runner,
+    Settings,
+    UsageError,
+    as_text,
+    hookimpl,
+    run_program,
+)
+
+from .command_line import CommandLine
+from .workspace import Tree, plant, private, scratch, unread, was_read, watch
+
+_PROBES = 5
+
+
+class Command(Runner):
+    """Runs your own program on each row, in a copy of the project that holds the candidate. It prints the answer."""
+
+    type = "command"
+
+    command: str | list[str] = ""
+    """The program and its arguments. It gets the input on standard input, or as {input} or {FIELD}."""
+    copy: list[str] = field(default_factory=lambda: ["."])
+    """The files and folders of the project that the program needs."""
+    timeout: PositiveFloat = 600.0
+    """Seconds that one row may take."""
+
+    def fit(self, settings: Settings) -> Runner:
+        line = CommandLine.of(self.command, "runner.command")
+        line.refuse_shell(line.placeholders - {"prompt_file"}, "runner.command")
+        root, prompt = settings.folder.resolve(), settings.read_prompt()
+        for name in self.copy:
+            if Path(name).is_absolute() or ".." in Path(name).parts or not (root / name).exists():
+                raise UsageError(f"runner.copy: `{name}` is not a file or folder in {root}. Give a path from there.")
+        hidden = private(settings, root, settings.examples_file, settings.test_file, *root.glob("examples.*"))
+        tree = Tree({name: root / name for name in self.copy}, hidden)
+        tree.files()
+        path = (prompt.path or Path("prompt.md")).resolve()
+        place = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+        return _Fitted(line=line, tree=tree, prompt=prompt, place=place, timeout=self.timeout)
+
+    def run(self, jobs: Sequence[Job], gateway: Gateway, sample: str) -> list[Reply]:
+        raise UsageError("runner=command runs only after `fit(settings)`, which finds the project.")
+
+
+class _Fitted(Runner):
+    type = Command.type
+
+    line: CommandLine
+    tree: Tree
+    prompt: PromptFile
+    place: str
+    timeout: float
+
+    @property
+    def label(self) -> str:
+        return f"`{shlex.join(self.line.words)}`"
+
+    def run(self, jobs: Sequence[Job], gateway: Gateway, sample: str) -> list[Reply]:
+        program = [self.type, self.line.identity(), self.place, self.tree.digest(self.prompt, gateway.run_dir)]
+        calls = [Call("task", [program, job.prompt, job.input, sample], partial(self._send, job)) for job in jobs]
+        return gateway.perform(calls)
+
+    def objection(self, jobs: Sequence[Job], gateway: Gateway) -> str | None:
+        def reads() -> Iterator[bool | None]:
+            for job in jobs[:_PROBES]:
+                if not (reply := self.run([job], gateway, "probe")[0]).fault:
+                    yield reply.record["read"]
+
+        fix = "Have it open the file by a path from its working folder, or pass it {prompt_file}."
+        return unread(reads(), self.label, self.prompt, fix)
+
+    def preview(self, job: Job) -> str:
+        return f"$ {shlex.join(self._argv(job, Path(self.place)))}\n[standard input]\n{as_text(job.input)}"
+
+    def _argv(self, job: Job, prompt_file: Path) -> list[str]:
+        fields = job.input if isinstance(job.input, Mapping) else {}
+        values = {**fields, "input": job.input, "prompt_file": str(prompt_file)}
+        return self.line.fill({name: as_text(value) for name, value in values.items()})
+
+    def _send(self, job: Job) -> Reply:
+        with scratch() as folder:
+            planted = plant(job.prompt, self.prompt, self.tree.copy_to(folder), folder, self.place)
+            watch(planted)
+            argv = self._argv(job, folder / self.place)
+            finished = run_program(argv, timeout=self.timeout, cwd=folder, stdin=as_text(job.input))
+            if finished.failure:
+                return Reply(fault=f"{self.label} {finished.failure}")
+            return Reply(finished.stdout.removesuffix("\n"), record={"read": was_read(planted)})
+
+
+@hookimpl
+def apo_runners() -> Plugins:
+    return [Command]

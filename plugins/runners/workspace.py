@@ -1,0 +1,155 @@
+"""A throw-away copy of a project's files, with a candidate in place of the prompt."""
+
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from apo import PromptFile, Settings, UsageError, cache_dir, check, digest, read_document, write_json
+
+_MOST_FILES = 20_000
+_MOST_BYTES = 512 << 20
+_LEFT_OUT = {".git", ".apo", "apo.yaml", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+_LONG_AGO = 1_000_000_000
+
+log = logging.getLogger("apo")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Files and folders to copy. Symlinks are followed; virtual environments and node_modules are linked to."""
+
+    mounts: Mapping[str, Path]
+    """Each place in the copy, and its source. A source that does not exist is skipped."""
+    hidden: frozenset[Path] = frozenset()
+    """Resolved paths that are left out, under whatever name they are reached."""
+    _digests: dict[Path, str] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def files(self) -> dict[str, Path]:
+        """Each file's place, and its resolved source. Raises UsageError past the limits."""
+        found, size = {}, 0
+        for place, mount in self.mounts.items():
+            for name, source in self._walk(Path(place), mount.resolve(), ()):
+                found[name] = source
+                size += source.stat().st_size
+                if len(found) > _MOST_FILES or size > _MOST_BYTES:
+                    raise UsageError(
+                        f"{mount}: each run works in a copy, and this passes the limit of {_MOST_FILES:,} files or "
+                        f"{_MOST_BYTES >> 20} MB. Copy less of it: see `Workspaces` in docs/skills.md."
+                    )
+        return found
+
+    def copy_to(self, folder: Path) -> dict[str, Path]:
+        files = self.files()
+        for place, source in files.items():
+            target = folder / place
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                target.symlink_to(source, target_is_directory=True)
+            else:
+                shutil.copy(source, target)
+        return files
+
+    def digest(self, prompt: PromptFile, run_dir: Path) -> str:
+        """A name for all but the prompt and logs. Files made since the run began do not count, so that it resumes."""
+        if run_dir not in self._digests:
+            own, listing = prompt.path and prompt.path.resolve(), run_dir / "copied-files.json"
+            files = {place: source for place, source in self.files().items() if source != own and not _is_log(source)}
+            if not listing.exists():
+                write_json(listing, {"format": 1, "files": list(files)})
+            check(listed := read_document(listing), "copied-files", str(listing))
+            self._digests[run_dir] = contents({place: files[place] for place in listed["files"] if place in files})
+        return self._digests[run_dir]
+
+    def _walk(self, place: Path, source: Path, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
+        if source in above or not self.hidden.isdisjoint((source, *source.parents)):
+            return
+        if source.is_file() or source.name == "node_modules" or Path(source, "pyvenv.cfg").is_file():
+            yield place.as_posix(), source
+        elif source.is_dir():
+            for child in sorted(source.iterdir()):
+                if child.name not in _LEFT_OUT and child.exists():
+                    yield from self._walk(place / child.name, child.resolve(), (*above, source))
+
+
+def contents(files: Mapping[str, Path]) -> str:
+    """A name for what these files hold."""
+    hashes = {}
+    for place, source in files.items():
+        if source.is_file():
+            with source.open("rb") as file:
+                hashes[place] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digest(hashes)
+
+
+def private(settings: Settings, root: Path, *others: Path | None) -> frozenset[Path]:
+    """What no program under test may see: apo's own records, which hold the right answers, and `others`."""
+    paths = {path.resolve() for path in (settings.output_dir, cache_dir(), *others) if path}
+    return frozenset(path for path in paths if not root.resolve().is_relative_to(path))
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="apo-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
+
+
+def plant(text: str, prompt: PromptFile, copied: Mapping[str, Path], folder: Path, place: str) -> list[Path]:
+    """Write `text` at `place`, and over each other copy of the prompt's file."""
+    own = prompt.path and prompt.path.resolve()
+    paths = [folder / name for name in {place, *(name for name, source in copied.items() if source == own)}]
+    try:
+        data = prompt.decoded.encode(text)
+    except UnicodeEncodeError:
+        data = text.encode()
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.write_bytes(data)
+    return paths
+
+
+def watch(paths: Iterable[Path]) -> None:
+    """Set the files' access times far back, so that even a `relatime` mount records the next read."""
+    for path in paths:
+        os.utime(path, ns=(_LONG_AGO * 10**9, path.stat().st_mtime_ns))
+
+
+def was_read(paths: list[Path]) -> bool | None:
+    """Whether any of the watched files has been read. None where the file system does not record reads."""
+
+    def touched() -> bool:
+        return any(not path.exists() or path.stat().st_atime > _LONG_AGO for path in paths)
+
+    if touched():
+        return True
+    paths[0].read_bytes()
+    return False if touched() else None
+
+
+def unread(reads: Iterable[bool | None], program: str, prompt: PromptFile, fix: str) -> str | None:
+    """The objection to a program that read the candidate in none of its runs. Takes no more runs than it needs."""
+    name, runs = prompt.path or "the prompt", 0
+    for read in reads:
+        if read is None:
+            log.warning("The temporary folder records no reads, so apo cannot tell whether %s reads %s.", program, name)
+        if read is not False:
+            return None
+        runs += 1
+    if not runs:
+        return None
+    return f"{program} did not read the candidate for {name} in {runs} runs, so no edit could change its answers. {fix}"
+
+
+def _is_log(path: Path) -> bool:
+    """Whether it is named as a log, or is where apo's own output is going."""
+    for stream in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(stream), path.stat()):
+                return True
+    return path.suffix == ".log"

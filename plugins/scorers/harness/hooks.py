@@ -1,0 +1,59 @@
+"""The shell commands that eval.yaml runs around an agent. They learn of a case through variables alone."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from apo import ModelError, read_document, run_program
+
+from .config import Hook
+
+log = logging.getLogger("apo")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What hooks are told, and what earlier hooks have handed on in .hook-outputs.yaml."""
+
+    variables: Mapping[str, str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    """For the agent."""
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """For the judges."""
+
+    def told(self, **variables: object) -> "Stage":
+        return replace(self, variables={**self.variables, **{name: str(value) for name, value in variables.items()}})
+
+    def run(self, phase: str, hooks: Sequence[Hook], cwd: Path) -> None:
+        """A hook that fails stops the run, unless it says `on_failure: continue` or comes after the agent."""
+        env = {**os.environ, **self.variables, **self.env}
+        for hook in hooks:
+            if hook.condition and run_program(["bash", "-c", hook.condition], timeout=30, cwd=cwd, env=env).failure:
+                continue
+            done = run_program(["bash", "-c", hook.command], timeout=hook.timeout, cwd=cwd, env=env, keep_children=True)
+            if done.failure:
+                message = f"The {phase} hook `{hook.description or hook.command.strip()[:60]}` {done.failure}"
+                if hook.on_failure == "fail" and phase.startswith("before"):
+                    raise ModelError(message)
+                log.warning("%s", message)
+
+    @contextmanager
+    def around(
+        self, scope: str, before: Sequence[Hook], after: Sequence[Hook], cwd: Path, outbox: Path
+    ) -> Iterator["Stage"]:
+        """Run `before`, yield the stage with what those left in `outbox`, and run `after` whatever happens."""
+        stage = self
+        try:
+            self.run(f"before_{scope}", before, cwd)
+            for path in outbox.glob(".hook-outputs.*"):
+                left = read_document(path) or {}
+                path.unlink()
+                env = {name: str(value) for name, value in (left.get("env") or {}).items()}
+                stage = replace(stage, env={**stage.env, **env}, data={**stage.data, **(left.get("data") or {})})
+            yield stage
+        finally:
+            stage.run(f"after_{scope}", after, cwd)

@@ -1,0 +1,231 @@
+"""From eval.yaml and the settings to a task. Nothing here runs the project's code."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from apo import Model, PromptFile, Settings, UsageError, did_you_mean, read_document, read_text, sample_name
+
+from ...models.claude_code import ClaudeCode
+from ...models.provider import Provider
+from ...runners.workspace import Tree, private
+from . import skills
+from .agents import AGENTS, Agent, Cli, Launch
+from .bench import Bench
+from .cases import read_cases, request
+from .config import Config, read_config, unhonoured
+from .judges import PAIRWISE, EvalJudge, load_judges
+from .panel import Panel
+from .runs import Runs
+from .task import HarnessTask
+
+if TYPE_CHECKING:
+    from . import Harness
+
+_SIDE_BY_SIDE = 4
+
+
+def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
+    config, source = read_config(path), path.resolve()
+    root = _root(config, source, settings.folder.resolve())
+    every = read_cases(config, source)
+    cases = {id: every[id] for id in _chosen(options.cases, list(every), "--cases")}
+    for case in cases.values():
+        request(config, [case] if not config.batch else list(cases.values())[:1])
+    runs = Runs.of(root, config.eval_name(source))
+    if options.run_id:
+        runs.require_free(options.run_id)
+    if options.baseline:
+        runs.summary(options.baseline)
+
+    loaded = [judge for judge in load_judges(config, root, path) if options.llm_judges or not judge.template]
+    judges = [judge for judge in loaded if judge.name != PAIRWISE]
+    pairwise = next((judge for judge in loaded if judge.name == PAIRWISE and options.baseline), None)
+    if not judges:
+        raise UsageError(
+            f"{path}: no judge is left to score a case. Add one that needs no model, or drop --no-llm-judges."
+        )
+    counted = _chosen(
+        [options.target_judge] if options.target_judge else [], [judge.name for judge in judges], "--target-judge"
+    )
+    asking = [judge for judge in [*judges, pairwise] if judge and judge.template and not judge.spec.agent]
+    named = {"model", "judge_model"} & settings.given
+    models = {} if named else {judge.name: model for judge in asking if (model := _judge_model(judge, config))}
+
+    given = {"prompt", "prompt_file"} & settings.given
+    prompt = settings.read_prompt() if given else PromptFile.read(_nearby(skills.file_under_test(config, root, path)))
+    hidden = private(
+        settings,
+        root,
+        source,
+        source.with_name("eval.md"),
+        runs.folder.parent,
+        *(case.folder for case in every.values()),
+    )
+    bench = _bench(options, config, source, root, prompt, hidden, judges, settings)
+    obstacles = [*_obstacles(options, bench, path, judges), *([] if named else _judge_obstacles(asking, models))]
+    warnings = [f"{path}: {sentence}" for sentence in [*unhonoured(config), *_cautions(bench, judges, settings)]]
+    usual = next(iter(models.values()), None)
+    return HarnessTask(
+        prompt=prompt,
+        examples=[case.example() for case in cases.values()],
+        about=_about(bench, [judge for judge in judges if judge.name in counted]),
+        warnings=[*warnings, *(f"A real run would be refused. {obstacle}" for obstacle in obstacles)],
+        bench=bench,
+        panel=Panel(
+            judges, root, config.models.judge, {name: model for name, model in models.items() if model != usual}
+        ),
+        cases=cases,
+        counted=counted,
+        pairwise_judge=pairwise,
+        judge_model=usual,
+        runs=runs,
+        run_id=options.run_id,
+        baseline=options.baseline,
+        reviews=runs.reviews(options.baseline),
+        obstacles=obstacles,
+        first_sample=sample_name(settings.sample, 0),
+    )
+
+
+def _root(config: Config, source: Path, folder: Path) -> Path:
+    """The current folder, unless the config belongs to another project."""
+    own = next((parent.parent for parent in source.parents[:2] if parent.name == "eval"), source.parent)
+    elsewhere = config.target and not config.runner.plugin_dirs and not skills.find_skill(config, folder)
+    return own if elsewhere or not source.is_relative_to(folder) else folder
+
+
+def _nearby(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _chosen(wanted: Sequence[str], known: Sequence[str], flag: str) -> list[str]:
+    """All that are known, if none is asked for."""
+    for name in wanted:
+        if name not in known:
+            raise UsageError(f"{flag}: there is no `{name}`; {did_you_mean(name, known)}")
+    return [name for name in known if name in wanted or not wanted]
+
+
+def _bench(
+    options: "Harness",
+    config: Config,
+    source: Path,
+    root: Path,
+    prompt: PromptFile,
+    hidden: frozenset[Path],
+    judges: Sequence[EvalJudge],
+    settings: Settings,
+) -> Bench:
+    execution, path = config.execution, (prompt.path or skills.file_under_test(config, root, source)).absolute()
+    model = options.model or config.models.skill
+    agent: Agent = AGENTS[config.runner.type](
+        spec=config.runner,
+        skill=config.target,
+        model=model,
+        subagent_model=config.models.subagent or model,
+        timeout=execution.timeout,
+        cap=0,
+        permissions=config.permissions,
+        env=execution.env,
+        project_settings=_project_settings(config, root, source),
+        plugins=[f"{skills.PLUGINS}/{plugin.name}" for plugin in skills.plugin_dirs(config, root)],
+    )
+    mirror = False
+    if isinstance(agent, Cli):
+        of_a_case = agent.line.placeholders - agent.values(Launch(root, "", root)).keys()
+        agent.line.refuse_shell(of_a_case, f"{source}, at `runner.command`")
+        mirror = "config_dir" in agent.line.placeholders
+    tree = Tree(skills.mounts(config, root, path, mirror=mirror), hidden)
+    tree.files()
+    in_turn = config.batch or config.hooks.before_each or config.hooks.after_each
+    usual = settings.concurrency if "concurrency" in settings.given else _SIDE_BY_SIDE
+    bench = Bench(
+        config=config,
+        source=source,
+        root=root,
+        prompt=prompt,
+        place=path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name,
+        tree=tree,
+        agent=agent,
+        width=1 if config.batch else execution.parallelism or (1 if in_turn else usual),
+        judges_exit_code=any("exit_code" in judge.definition + _module_source(judge, root) for judge in judges),
+    )
+    return replace(bench, agent=replace(agent, cap=bench.cap(settings.budget.dollars)))
+
+
+def _project_settings(config: Config, root: Path, source: Path) -> dict[str, Any]:
+    """The project's own permissions, and rules that keep Claude Code from the real tree and from the answers."""
+    if config.runner.type != "claude-code":
+        return {}
+    path = root / ".claude" / "settings.json"
+    document = read_document(path) if path.is_file() else {}
+    own = document.get("permissions") or {} if isinstance(document, dict) else {}
+    kept = {key: own[key] for key in ("allow", "ask", "deny", "additionalDirectories") if key in own}
+    dataset = (source.parent / config.dataset.path).resolve()
+    deny = [*kept.get("deny", ()), f"Edit(/{root.as_posix()}/**)", f"Read(/{dataset.as_posix()}/**)"]
+    return {"permissions": {**kept, "deny": [*deny, *config.inputs.named_tools]}}
+
+
+def _module_source(judge: EvalJudge, root: Path) -> str:
+    path = root / f"{judge.spec.module.replace('.', '/')}.py"
+    return read_text(path) if judge.spec.module and path.is_file() else ""
+
+
+def _judge_model(judge: EvalJudge, config: Config) -> Model | None:
+    """The model that eval.yaml names. Where Claude Code runs the skill, its login serves the judge too."""
+    name = judge.spec.model or config.models.judge
+    if "/" in name:
+        return Provider(name=name)
+    if name and config.runner.type == "claude-code":
+        return ClaudeCode(name=name)
+    return Provider(name=f"anthropic/{name}") if name.startswith("claude-") else None
+
+
+def _judge_obstacles(asking: Sequence[EvalJudge], models: Mapping[str, Model]) -> Iterator[str]:
+    fix = "Name a judge with judge_model=…, or leave these judges out with --no-llm-judges."
+    if lacking := [judge.name for judge in asking if judge.name not in models]:
+        yield f"No model that apo knows is named for {', '.join(lacking)}. {fix}"
+    for model in {model.label: model for model in models.values()}.values():
+        try:
+            model.check()
+        except UsageError as error:
+            yield f"The judge {model.label} cannot be called: {error} {fix}"
+
+
+def _obstacles(options: "Harness", bench: Bench, path: Path, judges: Sequence[EvalJudge]) -> Iterator[str]:
+    config = bench.config
+    kinds = {config.runner.type, *(judge.spec.agent.runner.type for judge in judges if judge.spec.agent)}
+    for kind, program in (("claude-code", "claude"), ("codex", "codex")):
+        if kind in kinds and not shutil.which(program):
+            yield f"{path} needs the {kind} runner, and `{program}` is not on the PATH. Install it."
+    if config.inputs.tools and config.runner.type != "cli" and not options.skip_interception:
+        yield (
+            f"{path}, at `inputs.tools`: apo does not intercept tool calls, so the agent could reach what these rules "
+            "guard. To run all the same, with the tools that they name denied, set scorer.skip_interception=true."
+        )
+    personal = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "skills", config.target, "SKILL.md")
+    if config.runner.type == "claude-code" and config.target and personal.is_file():
+        yield f"Claude Code would read {personal} in place of the candidate. Move that skill away while apo runs."
+
+
+def _cautions(bench: Bench, judges: Sequence[EvalJudge], settings: Settings) -> Iterator[str]:
+    config, cap = bench.config, bench.agent.cap
+    if config.target and not skills.find_skill(config, bench.root):
+        yield f"there is no skill `{config.target}`, so the file under test is {bench.place}."
+    if (stated := config.execution.max_budget_usd) and cap < stated:
+        yield f"`max_budget_usd: {stated:g}` is lowered to {cap:g}, half of budget.dollars. Raise that to keep it."
+    if config.runner.type == "codex" and "budget.dollars" in settings.given:
+        raise UsageError(
+            "budget.dollars cannot be kept, since Codex reports no cost. Cap budget.calls or budget.tokens."
+        )
+    if config.inputs.tools and config.runner.type == "cli":
+        yield "`inputs.tools` is not used: a cli runner's tools cannot be intercepted."
+
+
+def _about(bench: Bench, counted: Sequence[EvalJudge]) -> str:
+    names = [f"{judge.name} (at {judge.pass_mark:g} or more)" if judge.scale else judge.name for judge in counted]
+    return f"An agent follows {bench.place} on each case. The score is the share of cases that pass {', '.join(names)}."
