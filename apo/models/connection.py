@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     from dspy.lm15 import Request, Response
 
 _FIRST_CALLS, _FIRST_CALLS_SECONDS = 3, 0.5
-_PATIENCE = {Failure.UNREACHABLE: (3, 0.5), Failure.PASSING: (10, 8.0), Failure.REJECTED: (10, 0.0)}
+_PATIENCE = {
+    Failure.MISCONFIGURED: (3, 0.0),
+    Failure.REJECTED: (10, 0.0),
+    Failure.UNREACHABLE: (3, 0.5),
+    Failure.PASSING: (10, 8.0),
+}
 """How many failures, over how many seconds, end the run when the model has not answered once."""
 _BYTES_IN_A_TOKEN = 3  # fewer than usual, so that an estimate errs on the dear side
 _SECRET_LENGTH = 8  # a shorter key, such as EMPTY, is a word that a right answer may hold
@@ -55,17 +60,17 @@ class Connection:
         # A few calls go ahead, so that a wrong key is not tried by a whole batch.
         if not self._released.is_set() and not self._first_calls.acquire(blocking=False):
             self._released.wait(_FIRST_CALLS_SECONDS)
+            self._released.set()
+        if self._fatal:
+            raise ModelError(self._fatal)
         try:
-            if self._fatal:
-                raise ModelError(self._fatal)
             with dspy.context(disable_history=True, callbacks=[], send_stream=None, usage_tracker=None):
                 response = self._connect()(self._request(chat, sample, output_limit))
         except dspy.LMError as error:
-            return self._fault(error)
-        finally:
-            if not self._released.is_set():
-                self._released.set()
-        self._answered = True
+            return self._fault(error, None if self._model.own_limit() else output_limit)
+        if not self._answered:
+            self._answered = True
+            self._released.set()
         return self._reply(chat, response)
 
     def close(self) -> None:
@@ -90,8 +95,11 @@ class Connection:
         from dspy.lm15 import Message
 
         turns = [(turn.role, _encodable(turn.content)) for turn in chat]
-        system = turns.pop(0)[1] if len(turns) > 1 and turns[0][0] == "system" else None
-        messages = tuple(Message.assistant(text) if role == "assistant" else Message.user(text) for role, text in turns)
+        system = turns.pop(0)[1] if len(turns) > 1 and turns[0][0] in ("system", "developer") else None
+        # A request needs a message, so a system prompt that stands alone is the user's.
+        makers = {"user": Message.user, "assistant": Message.assistant}
+        later_system = Message.developer if len(turns) > 1 else Message.user
+        messages = tuple(makers.get(role, later_system)(text) for role, text in turns)
         config = self._blank.config
         if output_limit and not config.max_tokens:
             config = replace(config, max_tokens=output_limit)
@@ -120,18 +128,23 @@ class Connection:
         answer = _without_thinking(text)
         return replace(paid, text=answer or "", cut_off=paid.cut_off or answer is None)
 
-    def _fault(self, error: "LMError") -> Reply:
+    def _fault(self, error: "LMError", imposed_limit: int | None) -> Reply:
         """The row's fault; or raises what the failure means for the call or for the run."""
         if isinstance(error.__cause__, ApoError):
+            self._released.set()
             raise error.__cause__ from None
         failure, cause = diagnose(error, self._model.params)
         for secret in self._secrets:  # by its start, since a quoted reply may be cut inside it
             cause = re.sub(rf"{re.escape(secret[:_SECRET_LENGTH])}\S*", "[secret]", cause.replace(secret, "[secret]"))
         cause = f"{self._model.label}: {_encodable(cause)[:_CAUSE_LENGTH]}"
+        if failure is Failure.TOO_LONG and error.status and re.search(rf"\b{imposed_limit}\b", cause):
+            # The row may well fit without the room that the budget's cap asked for, so it must not count as failed.
+            failure, cause = Failure.FATAL, f"{cause} Set a lower `params.max_tokens`."
         if failure is Failure.FATAL or self._never_worked(failure):
             self._fatal = cause
+            self._released.set()
             raise ModelError(cause) from None
-        if failure in (Failure.TOO_LONG, Failure.FILTERED, Failure.REJECTED):
+        if failure in (Failure.TOO_LONG, Failure.FILTERED, Failure.REJECTED, Failure.MISCONFIGURED):
             return Reply(fault=cause, too_long=failure is Failure.TOO_LONG)
         raise Transient(cause, retry_after=error.retry_after, rate_limited=failure is not Failure.PASSING) from None
 

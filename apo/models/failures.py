@@ -27,6 +27,8 @@ class Failure(Enum):
     FILTERED = auto()
     REJECTED = auto()
     """The request was refused for a reason that may or may not be the row's own."""
+    MISCONFIGURED = auto()
+    """It was refused in words that point at the settings."""
     FATAL = auto()
 
 
@@ -46,7 +48,11 @@ def _kind(error: "LMError", said: str, params: Iterable[str]) -> Failure:
         return Failure.FATAL
     if isinstance(error, dspy.LMRateLimitError) or status == 529:
         return Failure.RATE_LIMITED
-    if isinstance(error, dspy.ContextWindowExceededError) or status == 413 or (status > 200 and _TOO_LONG.search(said)):
+    if (
+        isinstance(error, dspy.ContextWindowExceededError)
+        or status == 413
+        or (status in (400, 422) and _TOO_LONG.search(said))
+    ):
         return Failure.TOO_LONG
     if status in (400, 403, 422) and _FILTERED.search(said):
         return Failure.FILTERED
@@ -54,7 +60,7 @@ def _kind(error: "LMError", said: str, params: Iterable[str]) -> Failure:
         return Failure.FATAL
     if isinstance(error, dspy.LMInvalidRequestError) and status != 409:
         about_setup = _BAD_SETUP.search(said) or any(re.search(rf"\b{name}\b", said) for name in params)
-        return Failure.FATAL if about_setup else Failure.REJECTED
+        return Failure.MISCONFIGURED if about_setup else Failure.REJECTED
     if isinstance(error, dspy.LMTransportError):
         return Failure.UNREACHABLE if error.message.startswith("cannot reach") else Failure.PASSING
     return Failure.PASSING if isinstance(error, dspy.LMProviderError) else Failure.FATAL

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from apo import Finished, Model, ModelError, Plugins, UsageError, hookimpl, run_program
+from apo import Finished, Model, ModelError, Plugins, UsageError, chat_of, hookimpl, run_program
 
-from .command import conversation
+from .command import flatten
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request, Response
@@ -50,12 +50,12 @@ class ClaudeCode(Model):
         super().check()
 
     def complete(self, request: "Request") -> "Response":
-        text = conversation(request)
+        instructions, text = flatten(chat_of(request))
         # In plain input, `@path` attaches a file of the user's and a leading slash runs a command.
         verbatim = "@" in text or text.lstrip().startswith("/")
         with TemporaryDirectory(prefix="apo-", ignore_cleanup_errors=True) as folder:
             system, empty = Path(folder, "system.md"), Path(folder, "work")
-            system.write_bytes(str(request.system or "").encode())
+            system.write_bytes(instructions.encode())
             empty.mkdir()
             finished = run_program(
                 [*self._argv(), "--system-prompt-file", str(system), *(_VERBATIM if verbatim else _TEXT)],
@@ -87,7 +87,7 @@ class ClaudeCode(Model):
     def _verbatim(self, text: str) -> str:
         if _version(self._executable()) < _VERBATIM_SINCE:
             raise ModelError(
-                f"A request holds `@` or starts with `/`, which this version of Claude Code "
+                "A request holds `@` or starts with `/`, which this version of Claude Code "
                 "would take for a file or a command. Run `claude update`, then `apo resume`."
             )
         message = {"role": "user", "content": text}

@@ -6,12 +6,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from apo import Model, Plugins, UsageError, digest, hookimpl, run_program
-
-if TYPE_CHECKING:
-    from dspy.lm15 import Request, Response
+from apo import Chat, Model, Plugins, TextEngine, UsageError, digest, hookimpl, run_program
 
 _SCRIPT_BYTES = 1 << 20
 
@@ -34,8 +31,8 @@ class Command(Model):
         files = filter(None, map(_file, self._argv()))
         return [self._argv(), [digest(file.read_bytes()) for file in files if file.stat().st_size < _SCRIPT_BYTES]]
 
-    def engine(self, run_dir: Path, concurrency: int) -> "Command":
-        return self
+    def engine(self, run_dir: Path, concurrency: int) -> TextEngine:
+        return TextEngine(self._answer)
 
     def check(self) -> None:
         if not self.command or not self._argv():
@@ -44,15 +41,15 @@ class Command(Model):
             raise UsageError(f"model.command: `{self._argv()[0]}` is not a program on the PATH.")
         super().check()
 
-    def complete(self, request: "Request") -> "Response":
-        from dspy.lm15 import Message, Response, ServerError, Usage
+    def _answer(self, chat: Chat, sample: int) -> str:
+        from dspy.lm15 import ServerError
 
-        text = "\n\n".join(filter(None, [str(request.system or ""), conversation(request)]))
+        text = "\n\n".join(filter(None, flatten(chat)))
         with TemporaryDirectory(prefix="apo-", ignore_cleanup_errors=True) as folder:
             finished = run_program(self._argv(), stdin=text, cwd=Path(folder), timeout=self.timeout)
         if finished.failure:
             raise ServerError(finished.failure)
-        return Response(None, "command", Message.assistant(finished.stdout.removesuffix("\n")), "stop", Usage())
+        return finished.stdout.removesuffix("\n")
 
     def _argv(self) -> list[str]:
         """It runs in an empty folder, so a word that names a file here becomes a full path."""
@@ -65,11 +62,12 @@ class Command(Model):
         return [str(_file(word) or word) for word in words]
 
 
-def conversation(request: "Request") -> str:
-    """A single message as it is; several, each after the name of its role."""
-    if len(request.messages) == 1:
-        return request.messages[0].text or ""
-    return "\n\n".join(f"{message.role}: {message.text}" for message in request.messages)
+def flatten(chat: Chat) -> tuple[str, str]:
+    """The system prompt, and the rest: a single message as it is, several each after the name of its role."""
+    system, turns = (chat[0].content, chat[1:]) if chat[0].role == "system" else ("", chat)
+    if len(turns) == 1:
+        return system, turns[0].content
+    return system, "\n\n".join(f"{turn.role}: {turn.content}" for turn in turns)
 
 
 def _file(word: str) -> Path | None:

@@ -74,7 +74,7 @@ class HttpModel(Model):
             )
         if (variable := self.key_variable()) and not self.secrets():
             # What does not look like a variable's name may be the key itself.
-            if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable):
+            if not re.fullmatch(r"[A-Z]{1,12}|[A-Z0-9]{0,16}(_[A-Z0-9]{1,16})+", variable):
                 raise UsageError(f"`api_key_env` of {self.label} must be the name of a set variable, not a key.")
             raise UsageError(f"{self.label} needs a key: set the environment variable {variable}.")
         if not all(key.isascii() and key.isprintable() for key in self.secrets()):

@@ -33,13 +33,13 @@ class Local(Model):
         return self.name
 
     def endpoint(self) -> Any:
-        return [*self._source(), self.context]
+        return [*self.source(), self.context]
 
     def engine(self, run_dir: Path, concurrency: int) -> "BatchingEngine":
         from .batching import BatchingEngine
         from .weights import load
 
-        return BatchingEngine(load(*self._source()), self.context, self.output_limit())
+        return BatchingEngine(load(*self.source()), self.context, self.output_limit())
 
     def check(self) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
@@ -58,7 +58,7 @@ class Local(Model):
     def output_limit(self) -> int:
         return self.own_limit() or _OUTPUT_TOKENS
 
-    def _source(self) -> tuple[str, str]:
+    def source(self) -> tuple[str, str]:
         """Where the weights are, and a stamp that changes when a folder gets new ones."""
         folder = Path(self.name).expanduser()
         if not folder.is_dir():

@@ -8,8 +8,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import torch
+from jinja2 import TemplateError
 
-from apo import ModelError
+from apo import ModelError, chat_of
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request
@@ -35,13 +36,15 @@ class Weights:
 
     def encode(self, request: "Request") -> list[int]:
         """Without a chat template, the messages are joined by blank lines."""
-        turns = [("system", request.system)] if request.system else []
-        turns += [(message.role, message.text or "") for message in request.messages]
+        turns = chat_of(request)
         if self.tokenizer.chat_template:
-            chat = [{"role": role, "content": text} for role, text in turns]
-            text = self.tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+            chat = [{"role": turn.role.replace("developer", "system"), "content": turn.content} for turn in turns]
+            try:
+                text = self.tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+            except TemplateError as error:
+                raise ModelError(f"The local model's chat template refuses the request: {error}") from None
         else:
-            text = "\n\n".join(str(text) for _, text in turns)
+            text = "\n\n".join(turn.content for turn in turns)
         tokens = self.tokenizer.encode(text, add_special_tokens=not self.tokenizer.chat_template, verbose=False)
         return tokens or [self.tokenizer.eos_token_id]
 

@@ -1,0 +1,150 @@
+import json
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import apo
+
+PYTHON = [sys.executable, "-S"]
+SPAWN = """
+import subprocess, sys, time
+sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(100)"]
+print(*(subprocess.Popen(sleeper, start_new_session=apart).pid for apart in {sessions}), flush=True, file={file})
+"""
+CLAUDE = """
+import json, os, sys
+if "--version" in sys.argv:
+    sys.exit(print({version!r}, "(Claude Code)"))
+system = open(sys.argv[sys.argv.index("--system-prompt-file") + 1]).read()
+seen = json.dumps(dict(argv=sys.argv[1:], system=system, stdin=sys.stdin.read(), files=os.listdir()))
+usage = dict(input_tokens=2, cache_read_input_tokens=5, output_tokens=3)
+result = dict(type="result", subtype="success", is_error=False, result=seen, total_cost_usd=0.02, usage=usage)
+if "stream-json" in sys.argv:
+    print(json.dumps(dict(type="system", subtype="init")))
+print(json.dumps(result | {changes!r}))
+"""
+
+
+def all_end(pids):
+    for pid in map(int, pids.split()):
+        with suppress(psutil.NoSuchProcess):
+            deadline = time.monotonic() + 20
+            while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.01)
+    return bool(pids)
+
+
+def test_text_goes_through_a_program_and_no_shell_sees_it():
+    echo = "import sys; sys.stdout.buffer.write(sys.argv[1].encode() + sys.stdin.buffer.read())"
+    finished = apo.run_program([*PYTHON, "-c", echo, "$HOME; "], stdin="é" * 500_000, timeout=60)
+    assert (finished.stdout, finished.failure) == ("$HOME; " + "é" * 500_000, None)
+
+
+@pytest.mark.parametrize(
+    ("sessions", "then", "timeout", "stopped"),
+    [
+        ([False, True], "time.sleep(100)", 1, "did not finish"),
+        ([False, True], "while True: print('x' * 999)", 60, "wrote more"),
+        ([False], "", 60, "None"),
+    ],
+)
+def test_the_whole_tree_is_ended(sessions, then, timeout, stopped):
+    script = SPAWN.format(sessions=sessions, file="sys.stderr") + then
+    finished = apo.run_program([*PYTHON, "-c", script], timeout=timeout, output_limit=10_000)
+    assert stopped in str(finished.stopped)
+    assert len(finished.stdout) <= 10_000
+    assert all_end(finished.stderr)
+
+
+def test_kept_children_live_until_a_run_closes(ask):
+    script = SPAWN.format(sessions=[False], file="sys.stdout")
+    child = apo.run_program([*PYTHON, "-c", script], timeout=60, keep_children=True).stdout
+    assert psutil.Process(int(child)).status() != psutil.STATUS_ZOMBIE
+    ask({"type": "command", "command": [*PYTHON, "-c", "print('ok')"]}, 1)
+    assert all_end(child)
+
+
+def test_ctrl_c_ends_a_commands_tree_and_records_no_reply(project):
+    pids = project / "pids"
+    (project / "slow.py").write_text(
+        SPAWN.format(sessions=[False, True], file=f"open({str(pids)!r}, 'w')") + "time.sleep(99)"
+    )
+    (project / "system.md").write_text("Be brief.")
+    (project / "examples.json").write_text('[{"input": "a", "expected": "1"}]')
+    command = f"model.command={shlex.join([*PYTHON, 'slow.py'])}"
+    with subprocess.Popen([sys.executable, "-m", "apo", "eval", "model=command", command]) as process:
+        while process.poll() is None and not (pids.exists() and pids.read_text().endswith("\n")):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert all_end(pids.read_text())
+    assert '"event": "reply"' not in next(project.rglob("journal.jsonl")).read_text()
+
+
+def test_a_command_reads_the_request_in_an_empty_folder_and_an_edit_makes_it_another_model(ask, project):
+    script, model = project / "model.py", {"type": "command", "command": shlex.join([*PYTHON, "model.py"])}
+    script.write_text("import os, sys; print(os.listdir(), sys.stdin.read())")
+    assert ask(model, ["$(date)"]).outcomes[0].output == "[] Be brief.\n\n$(date)"
+    script.write_text("print('ok')")
+    assert ask(model, ["$(date)"]).score == 100
+
+
+def test_a_command_that_keeps_failing_stops_the_run_with_its_words(ask):
+    with pytest.raises(apo.ModelError, match="code 1: no licence"):
+        ask({"type": "command", "command": [*PYTHON, "-c", "raise SystemExit('no licence')"], "timeout": 0.2}, 1)
+
+
+@pytest.mark.parametrize(
+    "model", [{"type": "command", "command": "no-such"}, {"type": "claude_code", "program": "no-such"}]
+)
+def test_a_missing_program_is_named(ask, model):
+    with pytest.raises(apo.UsageError, match="no-such"):
+        ask(model, 1)
+
+
+@pytest.fixture
+def claude(project):
+    """Settings for a fake Claude Code, whose reply is what it was given."""
+
+    def fake(version="2.1.248", **changes):
+        program = project / "fake-claude"
+        program.write_text(f"#!{sys.executable} -S\n" + CLAUDE.format(version=version, changes=changes))
+        program.chmod(0o755)
+        return {"type": "claude_code", "program": str(program)}
+
+    return fake
+
+
+def test_claude_code_runs_without_tools_and_its_own_cost_counts(ask, claude):
+    result = ask({**claude(), "name": "sonnet", "price": {"call": 0.5}}, ["hello"])
+    seen = json.loads(result.outcomes[0].output)
+    flags = dict(zip(seen["argv"], [*seen["argv"][1:], None], strict=True))
+    assert (seen["system"], seen["stdin"], seen["files"]) == ("Be brief.", "hello", [])
+    assert (flags["--tools"], flags["--model"], flags["--max-budget-usd"]) == ("", "sonnet", "0.5")
+    assert {"--print", "--strict-mcp-config", "--safe-mode"} <= set(flags)
+    assert not [flag for flag in flags if flag.startswith("--") and ("permission" in flag or "allowed" in flag)]
+    assert (result.dollars["task"], result.tokens["task"]) == (0.02, 10)
+
+
+@pytest.mark.parametrize("text", ["see @notes.txt", "/clear"])
+def test_claude_code_is_told_to_take_mentions_and_slashes_as_text(ask, claude, text):
+    line = json.loads(json.loads(ask(claude(), [text]).outcomes[0].output)["stdin"])
+    assert (line["message"]["content"], line["client_composed"]) == (text, True)
+
+
+def test_a_claude_code_that_would_expand_a_mention_is_not_sent_one(ask, claude):
+    with pytest.raises(apo.ModelError, match="claude update"):
+        ask(claude(version="2.1.99"), ["see @notes.txt"])
+
+
+def test_claude_codes_error_is_never_taken_for_an_answer(ask, claude):
+    with pytest.raises(apo.ModelError, match="Not logged in"):
+        ask(claude(is_error=True, result="Not logged in · Please run /login"), 5)
