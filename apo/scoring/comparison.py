@@ -144,7 +144,8 @@ def _reach(outcomes: Sequence[Outcome], metric: Metric) -> float:
         row, others = outcomes[at], [*outcomes[:at], *outcomes[at + 1 :]]
         best = metric.score([*others, _regraded(row, Grade(1, answer=row.example.expected))])
         swings.append(best - metric.score([*others, _regraded(row, metric.worst(row.example))]))
-    return len(outcomes) * math.sqrt(fmean(swing**2 for swing in swings))
+    # The fourth power leans towards the rarest class, without letting it alone set the width.
+    return len(outcomes) * math.pow(fmean(swing**4 for swing in swings), 1 / 4)
 
 
 def _interval(gain: float, squares: float, rows: int, reach: float) -> tuple[float, float]:

@@ -103,7 +103,7 @@ def lowest_pass_fail(rows, step):
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 500
+    runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     sizes = 20, 50, 100
     print("pass/fail, exact, lowest", *(f"{100 * lowest_pass_fail(rows, 1):.1f}" for rows in sizes), sep=" | ")
     for world in WORLDS:
