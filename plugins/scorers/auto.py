@@ -2,6 +2,7 @@ from apo import Plugins, Scorer, Settings, Task, UsageError, hookimpl
 
 from ..judges import auto as judges
 from .examples import judged_task
+from .harness import Harness, discover
 from .outputs import Outputs
 from .rows import Rows
 from .rubric import Rubric
@@ -13,10 +14,16 @@ class Auto(Scorer):
     type = "auto"
 
     def task(self, settings: Settings) -> Task:
+        no_prompt = settings.prompt is None and not settings.prompt_file.exists()
+        if (no_prompt or settings.technique.type == "eval_optimize") and discover(settings.folder):
+            return Harness().task(settings)
         rows = Rows.read(settings)
         own_judge = not isinstance(settings.judge, judges.Auto)
         if any(map(judges.is_labelled, rows.every)) or (own_judge and rows.examples):
             return judged_task(rows, settings.judge, settings)
+        inputs_named = settings.examples is not None or settings.examples_file is not None
+        if not inputs_named and settings.prompt is None and discover(settings.folder):
+            return Harness().task(settings)
         if own_judge or (rows.every and settings.eval_criteria):
             return Outputs().task_on(rows, settings)
         if settings.eval_criteria:

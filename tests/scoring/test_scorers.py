@@ -118,7 +118,8 @@ def test_criteria_alone_grade_the_text_and_prove_nothing(project):
 
 
 def test_a_higher_grade_is_not_enough_if_the_blind_comparison_disagrees():
-    assert rubric_run(rubric_judge(lambda a, b: "first" if a == PROMPT else "second")).verdict == "unchanged"
+    result = rubric_run(rubric_judge(lambda a, b: "first" if a == PROMPT else "second"))
+    assert (result.verdict, BETTER in result.best) == ("unchanged", True)
 
 
 @pytest.mark.parametrize(
@@ -157,3 +158,23 @@ def test_a_bad_task_is_refused_by_its_place(project, cli):
     ended = cli("validate", "tasks_file=tasks.json")
     assert ended.code == 2
     assert "tasks.json, item 2" in ended.err
+
+
+def test_an_eval_config_comes_after_labelled_rows_and_before_criteria(project, cli):
+    files = {
+        "skills/greet/SKILL.md": "---\nname: greet\n---\nSay hello.",
+        "cases/one/input.yaml": "name: Ada",
+        "eval.yaml": "{skill: greet, dataset: {path: cases}, runner: {type: cli, command: [echo, hi]},"
+        " judges: [{name: ran, check: 'return True'}]}",
+    }
+    for name, text in files.items():
+        apo.write_file(project / name, text)
+
+    def chosen():
+        return cli("eval_criteria=clear", "--dry-run", "--json").json["prompt_file"]
+
+    assert chosen().endswith("SKILL.md")
+    (project / "examples.json").write_text('[{"input": "a", "expected": 1}]')
+    assert chosen().endswith("system.md")
+    (project / "system.md").unlink()
+    assert chosen().endswith("SKILL.md")
