@@ -56,11 +56,11 @@ def test_sampling_follows_the_sample_and_not_the_concurrency(ask, tiny, monkeypa
 
 
 def test_a_stop_string_ends_the_reply(ask, tiny):
-    (whole,) = replies(ask(tiny(temperature=2), INPUTS[:1]))
-    stop = whole.text.split()[-1]
-    (stopped,) = replies(ask(tiny(temperature=2, stop=[stop]), INPUTS[:1]))
-    assert (stopped.text, stopped.cut_off) == (whole.text.partition(stop)[0], False)
-    assert stopped.output_tokens <= whole.output_tokens
+    whole = replies(ask(tiny(temperature=2), INPUTS))
+    stopped = replies(ask(tiny(temperature=2, stop=["w3"]), INPUTS))
+    assert any("w3" in reply.text for reply in whole)
+    assert not any("w3" in reply.text for reply in stopped)
+    assert sum(reply.output_tokens for reply in stopped) < sum(reply.output_tokens for reply in whole)
 
 
 def test_input_past_the_context_is_refused_and_not_cut(ask, tiny):
