@@ -37,6 +37,7 @@ from apo.scoring.runner import Job, Runner
 from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
 from apo.search.auditor import Ruling, audit_edits
 from apo.search.candidate import Candidate, Scorecard
+from apo.search.evidence import spread
 from apo.search.proposals import Proposal
 from apo.search.racing import Heat
 from apo.search.scores import sample_name
@@ -139,6 +140,7 @@ __all__ = [
     "settle",
     "sign_test",
     "slices",
+    "spread",
     "tallies",
     "unfence",
     "unified_diff",
