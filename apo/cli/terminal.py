@@ -3,62 +3,84 @@
 import json
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
-from apo.prompts.edits import unified_diff
+from apo.cli import endings, plans
+from apo.cli.progress import Progress
+from apo.cli.screen import Line, Screen, Shown, diff_lines, harmless
+from apo.files import as_text
 from apo.runs.audience import Audience
-from apo.runs.folder import RunFolder
 from apo.runs.journal import Event
 from apo.runs.result import Evaluation, Result
 
 
 class Terminal(Audience):
+    """It may hear many runs, one after another."""
+
     def __init__(self, *, json: bool) -> None:
         self.json = json
+        self._out, self._err = Screen("stdout"), Screen("stderr")
+        self._progress: Progress | None = None
 
     def hear(self, event: Event) -> None:
+        if event["event"] in ("opened", "closed") and self._progress:
+            self._progress.stop()
+            self._progress = None
+        if self._progress:
+            self._progress.hear(event)
         if event.get("replayed"):
             return
         match event["event"]:
+            case "opened":
+                self.say(self.opening(event["plan"]))
+                self._progress = Progress(self._err, event["plan"])
             case "warning":
-                self.say(f"warning: {event['text']}")
-            case "round":
-                self.say(f"round {event['number']}")
+                self.say([plans.warning(event["text"])])
             case "note":
-                self.say("\n".join(f"  {name}={value}" for name, value in event["facts"].items()))
+                self.say([Line(f"{name}={_on_one_line(value)}") for name, value in event["facts"].items()])
+
+    def opening(self, plan: Mapping[str, Any]) -> list[Line]:
+        """What is said before a run's first call."""
+        return plans.opening(plan)
 
     def ask(self, shown: str, question: str) -> str | None:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             return None
-        print(f"{shown}\n{question} ", end="", file=sys.stderr, flush=True)
-        return sys.stdin.readline()
+        with self._progress.paused() if self._progress else nullcontext():
+            self.say(diff_lines(shown) if shown.startswith("--- a/") else shown)
+            print(harmless(question), end=" ", file=sys.stderr, flush=True)
+            return sys.stdin.readline()
 
-    def say(self, text: str) -> None:
-        """A line of progress, on standard error."""
-        print(text, file=sys.stderr)
+    def say(self, text: Shown) -> None:
+        """Progress, on standard error."""
+        self._err.print(text)
 
-    def show(self, data: Mapping[str, Any], text: str) -> None:
+    def show(self, data: Mapping[str, Any], text: Shown) -> None:
         """A command's one result, on standard output: `data` under --json, or else `text`."""
-        print(json.dumps(data, default=str) if self.json else text)
+        if self.json:
+            print(json.dumps(data, default=str))
+        else:
+            self._out.print(text)
 
     def finish(self, result: Result | Evaluation) -> int:
         """Show how a run ended. Returns its exit code."""
         if isinstance(result, Evaluation):
-            self.show(
-                result.to_json(), "\n".join([f"score {result.score:.1f} on {result.rows} rows", *result.failed_gates])
-            )
+            self.show(result.to_json(), endings.evaluated(result))
             return 1 if result.failed_gates else 0
-        diff = unified_diff(RunFolder(result.run_dir).text("original"), result.best)
-        self.show(
-            result.to_json(), f"{diff}\n{result.verdict}: {result.why}\n{result.not_written or ''}\n{result.run_dir}"
-        )
+        self.show(result.to_json(), endings.optimized(result))
         return 0
 
     def preview(self, plan: Mapping[str, Any]) -> None:
         """Show a dry run."""
-        self.show(plan, "\n".join(f"{name}: {value}" for name, value in plan.items()))
+        self.show(plan, plans.dry_run(plan))
 
     def fail(self, message: str, code: int, details: Mapping[str, Any]) -> None:
-        self.say(message)
+        first, *rest = message.split("\n")
+        self.say([Line(first, "red" if code in (2, 3) else "yellow"), *(Line(line, wrap=False) for line in rest)])
         if self.json:
             self.show({"error": message, "exit_code": code, **details}, "")
+
+
+def _on_one_line(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else " ".join(as_text(value).split())

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from apo.files import as_text
 from apo.report import wording
 
 if TYPE_CHECKING:
@@ -36,4 +37,5 @@ def _environment() -> "Environment":
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     environment.globals |= {"style": Markup(style), "rows_script": Markup(script), "script_hash": script_hash}
     environment.filters |= {name: getattr(wording, name) for name in ("score", "points", "dollars", "count")}
+    environment.filters["text"] = as_text
     return environment

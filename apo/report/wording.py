@@ -59,6 +59,12 @@ def caveats(result: Result | Evaluation) -> list[str]:
     return found
 
 
+def written(result: Result) -> str:
+    if result.written:
+        return "The new prompt was written to your file."
+    return f"Your file was not changed. {result.not_written or ''}".strip()
+
+
 def stopped(result: Result) -> str:
     cause = result.stopped_by
     why = f"{cause} ran out" if cause.startswith("budget.") else _STOPS.get(cause, cause)

@@ -1,11 +1,14 @@
 """Storing what a finished run found."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from apo.files import write_file
-from apo.runs.result import Receipt
+from apo.report.run_page import write_report
+from apo.report.tracking import log_run
+from apo.runs.result import Evaluation, Result
 from apo.runs.run import Run
 from apo.scoring.outcome import Outcome
 
@@ -22,8 +25,15 @@ def receipt(run: Run) -> dict[str, Any]:
     }
 
 
-def store_result(run: Run, result: Receipt) -> None:
+def store_result(run: Run, result: Result | Evaluation) -> None:
     run.folder.write("result", result.to_json())
+    with _only_a_warning(run, "report.html was not written"):
+        write_report(run.folder, run.journal, result)
+    settings = run.plan.settings
+    if settings.mlflow:
+        params = {"scorer": settings.scorer.type, "metric": settings.metric.type, "seed": settings.seed}
+        with _only_a_warning(run, "The run was not logged to MLflow"):
+            log_run(settings.mlflow, result, params)
 
 
 def store_rows(run: Run, columns: Mapping[str, Sequence[Outcome]]) -> None:
@@ -31,8 +41,21 @@ def store_rows(run: Run, columns: Mapping[str, Sequence[Outcome]]) -> None:
     lines = []
     for outcomes in zip(*columns.values(), strict=True):
         row = outcomes[0].example
-        own = {name: outcome.to_json() for name, outcome in zip(columns, outcomes, strict=True)}
+        own = {name: _stored(outcome) for name, outcome in zip(columns, outcomes, strict=True)}
         lines.append(
             json.dumps({"id": row.id, "input": row.input, "expected": row.expected, **own}, default=str) + "\n"
         )
     write_file(run.folder.path / "rows.jsonl", "".join(lines))
+
+
+def _stored(outcome: Outcome) -> dict[str, Any]:
+    return {**outcome.to_json(), "input_tokens": outcome.reply.input_tokens, "dollars": outcome.reply.dollars}
+
+
+@contextmanager
+def _only_a_warning(run: Run, what: str) -> Iterator[None]:
+    """The warning stays out of the journal, where a replay would have to repeat it."""
+    try:
+        yield
+    except Exception as error:
+        run.audience.hear({"event": "warning", "text": f"{what}. {type(error).__name__}: {error}"})

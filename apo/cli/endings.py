@@ -1,0 +1,94 @@
+"""How a run ended, in lines."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from apo.cli.plans import fact
+from apo.cli.screen import Line, diff_lines
+from apo.prompts.edits import edits_between, unified_diff
+from apo.report import wording
+from apo.runs.folder import RunFolder
+from apo.runs.result import Evaluation, Receipt, Result
+
+_STYLES = {"improved": "bold green", "promising": "bold cyan", "unproven": "bold yellow", "unchanged": "bold"}
+_MOST_SLICES = 20
+_SLICES = {
+    "classes": ("class", "support", ("precision", "recall", "f1")),
+    "categories": ("category", "rows", ("score",)),
+    "parts": ("judge or field", "rows", ("score",)),
+}
+
+
+def optimized(result: Result) -> list[Line]:
+    folder = RunFolder(result.run_dir)
+    original, target = folder.text("original"), folder.target
+    lines = diff_lines(unified_diff(original, result.prompt, target.name if target else "prompt"))
+    lines += [Line(), Line(wording.verdict(result), _STYLES[result.verdict], f"{result.verdict}: ")]
+    lines.append(Line(" ".join([*wording.caveats(result), wording.stopped(result)]), "dim"))
+    lines += [Line(), fact("file", f"Wrote {near(target)}." if target and result.written else wording.written(result))]
+    lines += _receipt(result)
+    steps = _next_steps(result, edits=len(edits_between(original, result.best)) if target else 0)
+    which = run_argument(folder)
+    for at, (command, about) in enumerate(steps.items()):
+        lines.append(fact("" if at else "next", f"`apo {command}{which}` {about}.", wrap=False))
+    return lines
+
+
+def evaluated(result: Evaluation) -> list[Line]:
+    lines = [Line(), Line(wording.evaluated(result), "bold")]
+    if result.figures:
+        lines.append(Line(", ".join(f"{name} {value:.4g}" for name, value in result.figures.items())))
+    if caveats := wording.caveats(result):
+        lines.append(Line(" ".join(caveats), "dim"))
+    for kind, columns in _SLICES.items():
+        if kind in result.breakdown:
+            lines += [Line(), *_table(result.breakdown[kind], *columns)]
+    lines += [Line(), *(Line(gate, "bold red", "failed: ") for gate in result.failed_gates), *_receipt(result)]
+    command = f"`apo report{run_argument(RunFolder(result.run_dir))}` shows every row."
+    return [*lines, fact("next", command, wrap=False)]
+
+
+def near(path: Path) -> Path:
+    """The path from here, if it lies below."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def run_argument(folder: RunFolder) -> str:
+    """What a command needs in order to find this run: nothing, if it is the latest in the usual place."""
+    usual = near(folder.path).parent == Path("outputs")
+    if usual and RunFolder.find(None, folder.path.parent) == folder:
+        return ""
+    return f" run={shlex.quote(str(near(folder.path)))}"
+
+
+def _receipt(result: Receipt) -> list[Line]:
+    return [fact("spent", wording.spending(result)), fact("run", str(near(result.run_dir)))]
+
+
+def _next_steps(result: Result, edits: int) -> dict[str, str]:
+    """`edits` is how many could be applied."""
+    steps = {}
+    if result.written:
+        steps["undo"] = "restores the original"
+    elif edits and result.verdict != "unchanged":
+        steps["apply"] = "writes the new prompt"
+    elif result.stopped_by.startswith("budget."):
+        steps[f"resume {result.stopped_by}=MORE"] = "searches further"
+    about = "shows the evidence"
+    return {**steps, "report": f"{about}, and each edit for `apo apply edits=N`" if edits > 1 else about}
+
+
+def _table(slices: Mapping[str, Any], heading: str, size: str, figures: tuple[str, ...]) -> list[Line]:
+    """The weakest first."""
+    names = sorted(slices, key=lambda name: slices[name][figures[-1]])[:_MOST_SLICES]
+    labels = [" ".join(name.split())[:36] for name in names]
+    width = max(map(len, [heading, *labels]))
+    lines = [Line(f"{heading:{width}}{'rows':>8}" + "".join(f"{name:>11}" for name in figures), "dim", wrap=False)]
+    for name, label in zip(names, labels, strict=True):
+        cells = "".join(f"{slices[name][figure]:11.1f}" for figure in figures)
+        lines.append(Line(f"{label:{width}}{slices[name][size]:8,}{cells}", wrap=False))
+    if len(slices) > len(names):
+        lines.append(Line(f"and {len(slices) - len(names):,} more that did no worse", "dim"))
+    return lines

@@ -1,0 +1,67 @@
+"""report.html, from what a run's folder holds."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from apo.files import write_file
+from apo.report import wording
+from apo.report.changes import changes, dropped
+from apo.report.chart import chart
+from apo.report.contest import Contest
+from apo.report.page import render
+from apo.report.rows import Rows
+from apo.runs.folder import RunFolder
+from apo.runs.journal import History
+from apo.runs.result import Evaluation, Result
+
+
+def write_report(folder: RunFolder, history: History, result: Result | Evaluation | None) -> Path:
+    """`result` is None for a run that has not finished."""
+    contest = Contest(history.decisions)
+    original, best = folder.text("original"), folder.text("best")
+    compared = isinstance(result, Result) and result.basis != "learning"
+    columns = ("before", "after") if compared else ("before",) if isinstance(result, Result) else ("outcome",)
+    rows = folder.path / "rows.jsonl"
+    page = render(
+        "run.html",
+        words=wording,
+        name=folder.path.name,
+        stored=folder.read("settings"),
+        result=result if isinstance(result, Result) else None,
+        evaluation=result if isinstance(result, Evaluation) else None,
+        compared=compared,
+        usage=history.usage,
+        warnings=[event["text"] for event in history.decisions if event["event"] == "warning"],
+        contest=contest,
+        original=original,
+        best=best,
+        changes=changes(original, best, contest),
+        dropped=dropped(original, contest),
+        chart=chart(contest),
+        breakdowns=_breakdowns(result, compared=compared),
+        rows=Rows(rows, columns) if result and rows.exists() else None,
+    )
+    write_file(folder.path / "report.html", page)
+    return folder.path / "report.html"
+
+
+def stored_result(folder: RunFolder) -> Result | Evaluation | None:
+    """The result without its outcomes, or None if the run has not finished."""
+    data = folder.read("result")
+    if data is None:
+        return None
+    kind = Result if "verdict" in data else Evaluation
+    data |= {"run_dir": folder.path, "outcomes": ((), ()) if kind is Result else ()}
+    return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})
+
+
+def _breakdowns(result: Result | Evaluation | None, *, compared: bool) -> dict[str, Mapping[str, Any]]:
+    """By the heading of their column."""
+    if result is None or not result.breakdown:
+        return {}
+    if isinstance(result, Evaluation):
+        return {"Score": result.breakdown}
+    before, after = result.breakdown["before"], result.breakdown["after"]
+    return {"Before": before, "After": after} if compared else {"Score": before}
