@@ -8,7 +8,7 @@ from apo.config.settings import Settings
 from apo.documents import check, parse_json, parse_yaml, read_document, write_table
 from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
 from apo.examples.audit import Audit, Finding, audit
-from apo.examples.example import Example, Input, fold, label_set
+from apo.examples.example import Example, Input, fold, label_set, words
 from apo.examples.reading import examples_from, read_examples
 from apo.examples.split import SealedRows
 from apo.files import as_text, cache_dir, digest, read_text, write_file, write_json
@@ -144,6 +144,7 @@ __all__ = [
     "tallies",
     "unfence",
     "unified_diff",
+    "words",
     "write_file",
     "write_json",
     "write_table",
