@@ -47,7 +47,7 @@ def take_turn(folder: RunFolder, turn: Turn, overrides: Mapping[str, Any], audie
     plain = {key: value for key, value in settings.items() if not (isinstance(value, Mapping) and OBJECT in value)}
     turn = ledger.waiting.admit(replace(turn, changes=options, settings=json.loads(json.dumps(plain, default=str))))
     with stored_plan(folder, settings) as plan:
-        changed(plan.settings.technique, options)
+        changed(plan.settings.technique, options).check(plan)
         plan.check()
         ledger.add(turn)
         return execute(plan, audience, folder)

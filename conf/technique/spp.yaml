@@ -1,0 +1,5 @@
+# @package _global_
+technique:
+  type: spp
+budget:
+  rounds: 12

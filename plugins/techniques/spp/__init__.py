@@ -1,0 +1,94 @@
+"""Supervised prompt production: audited rules, between six gates that the user holds."""
+
+from dataclasses import field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints
+
+from apo import Plan, Plugins, Result, Run, Search, Task, Technique, hookimpl
+
+from . import logbook, outline, report, splits
+from .definitions import Definitions
+from .gates import GateName, Gates
+from .labels import review_labels
+from .loop import Brief, Loop
+
+Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Spp(Technique):
+    """Diagnoses on train, edits blind, audits each edit and selects on dev, with six gates for you to approve."""
+
+    type = "spp"
+    reads_all_sealed_rows = True
+
+    gates: Literal["ask", "auto"] = "ask"
+    """`auto` passes every gate unattended, and logs that no person approved."""
+    phrases: dict[GateName, Phrase] = field(default_factory=dict)
+    """Your own phrase for a gate, as in technique.phrases.G5="read the test set"."""
+    classes_file: Path | None = None
+    """The class definitions: any text, or a YAML or JSON mapping from class to meaning. Null has them drafted."""
+    splits_file: Path | None = None
+    """A splits.json that gives the ids of train, dev and test."""
+    dev_share: Annotated[float, Field(gt=0, le=0.5)] = 0.3
+    """The share of the learning rows that goes to dev, unless you give the split."""
+    audit_rows: NonNegativeInt = 200
+    """How many learning rows the optimizer checks against the class definitions."""
+    edits: PositiveInt = 3
+    """The most edits in one iteration. Each costs a run on dev."""
+    patience: PositiveInt = 3
+    """Stop after this many iterations in which dev does not rise."""
+    gap: Annotated[float, Field(ge=1, le=100)] = 10
+    """Stop when train is more than this many points above dev for two new prompts running."""
+
+    def arrange(self, task: Task) -> Task:
+        return splits.marked(task, self.splits_file) if self.splits_file else task
+
+    def check(self, plan: Plan) -> None:
+        if self.classes_file:
+            Definitions.read(self.classes_file)
+        outline.require_feasible(plan, self)
+
+    def prepare(self, run: Run) -> None:
+        gates = Gates(run, self)
+        gates.require("G1", lambda: outline.describe(run.plan, gates.options))
+        review = review_labels(run, gates)
+        gates.require("G2", review.describe)
+        definitions = review.approved_definitions(run, gates)
+        gates.require("G3", lambda: splits.describe(review.learning, review.test, gates.options.dev_share))
+        parts = splits.divide(review.learning, gates.options.dev_share)
+        splits.store(run.folder.path, parts, review.test)
+        run.memo["brief"] = Brief(gates, definitions, parts, len(review.test), review.suspects)
+
+    def run(self, search: Search) -> str:
+        brief: Brief = search.run.memo["brief"]
+        brief.gates.require("G4", lambda: outline.dry_run(search, brief))
+        loop = search.run.memo["loop"] = Loop(search, brief)
+        loop.run()
+        while True:
+            logbook.store_stop(loop)
+            turn = brief.gates.ask("G5", logbook.selection(loop), loop.best.text, blocked=loop.blocked)
+            if turn.approves:
+                loop.finalize()
+                return loop.stopped_by
+            loop.follow(turn)
+
+    def conclude(self, search: Search, result: Result) -> None:
+        loop: Loop | None = search.run.memo.get("loop")
+        if loop is None:
+            logbook.store_failure(search.run_dir, result)
+            return
+        gates = loop.brief.gates
+        while not (turn := gates.ask("G6", report.store(loop, result), [result.prompt, result.why])).approves:
+            loop.follow(turn)
+        checksum = gates.approvals.freeze(report.FROZEN, search.task.prompt.decoded.encode(result.prompt))
+        report.store(loop, result, checksum)
+        while afterword := gates.afterword():
+            loop.follow(afterword)
+            report.store(loop, result, checksum)
+
+
+@hookimpl
+def apo_techniques() -> Plugins:
+    return [Spp]

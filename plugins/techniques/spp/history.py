@@ -1,0 +1,69 @@
+"""What the loop has done: the prompts that stood, and the fate of each edit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from apo import Candidate, Edit, Ruling, Scorecard, apply_edits, changed_lines
+
+from .stages import Diagnosis
+
+
+@dataclass
+class Version:
+    """The prompt that the iteration of the same number starts from."""
+
+    number: int
+    dev: Scorecard
+    train: Scorecard | None = None
+    """None if the budget ended first."""
+
+    @property
+    def name(self) -> str:
+        return f"v{self.number:02d}"
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.dev.candidate
+
+    @property
+    def text(self) -> str:
+        return self.candidate.text
+
+    @property
+    def merit(self) -> float:
+        """The dev score, in which an unscored row earns nothing."""
+        return self.dev.rank[0]
+
+    @property
+    def gap(self) -> float | None:
+        return round(self.train.score - self.dev.score, 9) if self.train else None
+
+
+@dataclass
+class AuditedEdit:
+    id: str
+    base: str
+    """The text that the edit was made against."""
+    edit: Edit
+    ruling: Ruling
+    override: str | None = None
+    """The user's reason for trying it against the ruling."""
+    fate: str = "not tried"
+    dev: float | None = None
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self.ruling.objection) and not self.override
+
+    @property
+    def diff(self) -> str:
+        return changed_lines(self.base, apply_edits(self.base, [self.edit]))
+
+
+@dataclass
+class Iteration:
+    start: Version
+    diagnosis: Diagnosis | None = None
+    edits: list[AuditedEdit] = field(default_factory=list)
+    thrown_out: Sequence[str] = ()
+    """Why the engine's guards refused an edit before the audit."""

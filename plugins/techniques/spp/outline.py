@@ -1,0 +1,73 @@
+"""What is known before the loop: whether it can run, the plan for G1, and the dry run for G4."""
+
+from math import ceil
+from typing import TYPE_CHECKING
+
+from apo import Plan, Search, UsageError, as_text
+
+from .labels import ROWS_IN_A_REQUEST
+from .loop import Brief
+from .markdown import block, bullets, inline, page, table
+from .splits import divide
+
+if TYPE_CHECKING:
+    from . import Spp
+
+_DRY_RUN_ROWS = 3
+
+
+def require_feasible(plan: Plan, options: "Spp") -> None:
+    if plan.split is None:
+        if options.gates == "ask":
+            raise UsageError(
+                "technique=spp calls no model before its plan is approved, so it cannot have the examples written. "
+                "Name them with examples_file=FILE, or set technique.gates=auto."
+            )
+        return
+    parts = divide(plan.split.learning, options.dev_share)
+    rows = 2 * len({row.id for row in (*parts.train, *parts.dev)}) + 2 * len(plan.split.sealed)
+    audit = 1 + ceil(min(options.audit_rows, len(plan.split.learning)) / ROWS_IN_A_REQUEST)
+    least = rows * sum(plan.task.calls_per_row().values()) + audit + 2 + options.edits
+    if plan.budget.calls and plan.budget.calls < least:
+        raise UsageError(
+            f"budget.calls={plan.budget.calls} is too small for technique=spp, which runs whole splits: the label "
+            f"audit, one iteration and the test take about {least} calls. Raise it, or use fewer rows."
+        )
+
+
+def describe(plan: Plan, options: "Spp") -> str:
+    facts = plan.to_json()
+    budget = ", ".join(f"{cap:g} {name}" for name, cap in facts["budget"].items() if cap)
+    lines = {
+        "Prompt": facts["prompt_file"] or "given as text",
+        "Rows": f"{facts['rows']}, of which {facts['sealed_rows']} are held out as the test set",
+        "Classes": ", ".join(plan.task.labels) or "no closed set",
+        "Class definitions": options.classes_file or "to be drafted from train rows, if the task has classes or fields",
+        "Scoring": f"{facts['scoring']} Metric: {facts['metric']}. Target on dev: {facts['threshold']}.",
+        "Floors": ", ".join(f"{name} {floor:g}" for name, floor in plan.settings.floors.items()) or "none",
+        "Models": ", ".join(f"{role} {label}" for role, label in {"task": plan.subject, **facts["models"]}.items()),
+        "Label audit": f"every row in code, and up to {options.audit_rows} learning rows by the optimizer",
+        "Loop": f"up to {options.edits} edits an iteration, each audited and then tried on dev",
+        "Stops": f"dev flat for {options.patience} iterations; train over dev by {options.gap:g} points twice running",
+        "Budget": budget,
+    }
+    warnings = [f"Warning: {inline(warning)}" for warning in facts["warnings"]]
+    listed = bullets([*(f"{name}: {inline(value)}" for name, value in lines.items()), *warnings])
+    return page(listed, "The starting prompt:", block(plan.task.prompt.text))
+
+
+def dry_run(search: Search, brief: Brief) -> str:
+    train, dev = brief.parts.train, brief.parts.dev
+    [card] = search.score([search.original], train[:_DRY_RUN_ROWS])
+    rows = [
+        (row.example.id, row.example.text, as_text(row.example.expected), row.output, row.grade.reason or "passed")
+        for row in card.outcomes
+    ]
+    dearest = len(train) + brief.gates.options.edits * len(dev)
+    covered = max(0, search.rows_left - len(train) - len(dev)) // dearest
+    return page(
+        "The starting prompt ran on the first train rows:",
+        table(("row", "input", "expected", "output", "result"), rows),
+        f"An iteration runs up to {dearest} rows. With the test kept back, the budget covers about "
+        f"{min(covered, search.run.gateway.budget.rounds or covered)} iterations of that size.",
+    )
