@@ -31,6 +31,7 @@ from apo.runs.result import Evaluation, Result
 from apo.runs.run import Run
 from apo.scoring.breakdown import Tally, breakdown, slices, tallies
 from apo.scoring.comparison import Comparison, compare, sign_test
+from apo.scoring.floors import require_known
 from apo.scoring.judge import Grade, Inquiry, Judge
 from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
@@ -134,6 +135,7 @@ __all__ = [
     "read_examples",
     "read_text",
     "render",
+    "require_known",
     "resume",
     "run_program",
     "sample_name",
