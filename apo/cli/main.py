@@ -23,7 +23,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="warning: %(message)s")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The programs that a run starts would outlive it otherwise. Under nohup, a hang-up stays ignored.
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     terminal = Terminal(json="--json" in arguments)
     try:
         return _dispatch(arguments, terminal)

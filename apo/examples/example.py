@@ -1,5 +1,6 @@
 """One row of a corpus."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from apo.files import as_text, digest
 
 Input = str | Mapping[str, Any]
 
+_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w+")
 _MOST_LABELS = 200
 _LONGEST_LABEL = 60
 _WORDS_IN_A_LABEL = 5
@@ -57,6 +59,11 @@ def meant(word: str, known: Iterable[str]) -> str | None:
     digits = list(filter(str.isdigit, word))
     alike = [name for name in known if abs(len(name) - len(word)) <= 1 and list(filter(str.isdigit, name)) == digits]
     return next(iter(get_close_matches(word, alike, n=1, cutoff=0.8)), None)
+
+
+def words(text: str) -> tuple[str, ...]:
+    """Folded. In a script written without spaces, each character is one."""
+    return tuple(_WORD.findall(text.casefold()))
 
 
 def label_set(examples: Sequence[Example]) -> tuple[str, ...]:

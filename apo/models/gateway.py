@@ -109,7 +109,21 @@ class Gateway:
     def perform(self, calls: Sequence[Call]) -> list[Reply]:
         """One reply for each call. Raises SearchOver before a call that the budget might not cover."""
         keys = [digest(call.identity) for call in calls]
-        fresh = {key: call for key, call in zip(keys, calls, strict=True) if key not in self._replies}
+        try:
+            self._obtain({key: call for key, call in zip(keys, calls, strict=True) if key not in self._replies})
+        except SearchOver as over:
+            self.journal.record("over", stopped_by=over.stopped_by)
+            raise
+        return [self._replies[key] for key in keys]
+
+    def close(self) -> None:
+        self._dispatcher.close()
+        for connection in self._connections.values():
+            connection.close()
+        self._cache.close()
+
+    def _obtain(self, fresh: Mapping[str, Call]) -> None:
+        """In waves that the budget covers even at their dearest. A batch of too many calls is not begun."""
         due = {key: call.most for key, call in fresh.items() if not self.journal.prepaid(key)}
         budget, free = self.budget, Spend()
         committed = self.spent + self.reserve
@@ -125,16 +139,8 @@ class Gateway:
                     raise SearchOver(f"budget.{ceiling}")
             wave[key] = call
         self._settle(wave)
-        return [self._replies[key] for key in keys]
-
-    def close(self) -> None:
-        self._dispatcher.close()
-        for connection in self._connections.values():
-            connection.close()
-        self._cache.close()
 
     def _settle(self, wave: Mapping[str, Call]) -> None:
-        """Get the replies of calls that the budget covers even at their dearest."""
         got = {key: self.journal.replies[key] for key in wave if key in self.journal.replies}
         cached: dict[str, Reply] = {}
         try:
@@ -164,8 +170,8 @@ class Gateway:
             call = batch[index]
             if call.vet and not reply.fault and (why := call.vet(reply)):
                 reply = replace(reply, fault=why, record={**reply.record, "unreadable": True})
+            got[keys[index]] = reply  # first, so that it reaches the cache even if the journal's disk is full
             self.journal.add_replies([(keys[index], call.role, reply, attempts)])
-            got[keys[index]] = reply
 
         self._dispatcher.run([(call.send, call.timeout) for call in batch], arrived, self._check_clock)
         self._busy[batch[0].role] += time.monotonic() - began
@@ -194,16 +200,9 @@ class Gateway:
         elif price.call:
             most = Spend(1, 0, price.call)
         subject = (chat, sample, limit)
-        return Call(
-            role,
-            [*identity, sample],
-            partial(connection.send, *subject),
-            most,
-            model.timeout,
-            None,
-            connection.expect,
-            subject,
-        )
+        vet = partial(_within, limit) if limit and not model.own_limit() else None
+        send = partial(connection.send, *subject)
+        return Call(role, [*identity, sample], send, most, model.timeout, vet, connection.expect, subject)
 
     def _connection(self, model: Model) -> Connection:
         if id(model) not in self._connections:
@@ -219,3 +218,9 @@ def _vet(read: Reader, reply: Reply) -> str | None:
     except Unreadable as why:
         return str(why)
     return None
+
+
+def _within(limit: int, reply: Reply) -> str | None:
+    """A reply that only the budget's own limit cut off says nothing of the prompt."""
+    advice = f"a capped budget limits a reply to {limit} tokens; set model.params.max_tokens to allow more"
+    return advice if reply.cut_off and reply.output_tokens >= limit else None

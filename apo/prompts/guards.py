@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from apo.examples.example import Example
+from apo.examples.example import Example, words
 from apo.files import as_text
 from apo.prompts.file import PromptFile
 from apo.prompts.template import messages, placeholders
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\r?\n.*?\n\1[ \t]*\r?$", re.S | re.M)
 _KEPT = re.compile(r"<!--\s*apo:keep\s*-->.*?(?:<!--\s*/apo:keep\s*-->|\Z)", re.S)
 _VARIABLE = re.compile(r"\$ARGUMENTS\b|\$\{[A-Z_]+\}")
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w+")
 _NAME = re.compile(r"\b(?=([^\W\d_]{2,}) ([^\W\d_]{2,})\b)")
 _IDENTIFIER = re.compile(r"\b[\w.+-]{1,64}@[\w-]+\.[\w.-]*\w|\b\d{5,}\b")
 _SHORTEST_COPIED_ROW = 4  # words
@@ -40,7 +39,7 @@ class Guard:
                 values = [row.input] if isinstance(row.input, str) else list(row.input.values())
                 inputs = [as_text(value) for value in values]
                 phrases = {phrase for text in [*inputs, as_text(row.expected)] for phrase in _runs(text, self._span)}
-                short = {words for words in map(_words, inputs) if _SHORTEST_COPIED_ROW <= len(words) < self._span}
+                short = {whole for whole in map(words, inputs) if _SHORTEST_COPIED_ROW <= len(whole) < self._span}
                 self._phrases.update(phrases | short)
                 self._names.update({name for text in inputs for name in _names(text)})
 
@@ -93,7 +92,7 @@ class Guard:
         """Text that several rows share is the task's own vocabulary, and may be used."""
         old = set(parent.split("\n"))
         added = "\n".join(line for line in text.split("\n") if line not in old)
-        present = f" {' '.join(_words(parent))} "
+        present = f" {' '.join(words(parent))} "
         for length in range(min(_SHORTEST_COPIED_ROW, self._span), self._span + 1):
             for phrase in _runs(added, length):
                 if 0 < self._phrases[phrase] < _ROWS_THAT_MAKE_IT_GENERAL and f" {' '.join(phrase)} " not in present:
@@ -102,13 +101,9 @@ class Guard:
         return next((name for name in rare if name not in parent), None)
 
 
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(_WORD.findall(text.casefold()))
-
-
 def _runs(text: str, length: int) -> Iterator[tuple[str, ...]]:
-    words = _words(text)
-    return (words[start : start + length] for start in range(len(words) - length + 1))
+    found = words(text)
+    return (found[start : start + length] for start in range(len(found) - length + 1))
 
 
 def _names(text: str) -> list[str]:

@@ -73,7 +73,7 @@ def _interval(outcomes: Sequence[Outcome], metric: Metric, score: float) -> tupl
         return None
     by_row = defaultdict(list)
     for outcome in outcomes:
-        by_row[outcome.example.id].append(outcome)
+        by_row[outcome.example.key].append(outcome)
     padded = [*map(metric.score, by_row.values()), 0, 0, 100, 100]
     centre = fmean(padded)
     margin = 1.96 * math.sqrt(pvariance(padded, centre) / len(padded))

@@ -101,7 +101,7 @@ class Journal(History):
         self._cut_short = _ends_mid_line(path)
         start = len(self.decisions)
         if self._eras and self._eras[-1].budget != budget:
-            start = next((at for at, event in enumerate(self.decisions) if event["event"] == "stopped"), start)
+            start = next((at for at, event in enumerate(self.decisions) if "stopped_by" in event), start)
         session = {"event": "session", "format": FORMAT, "from": start, "budget": asdict(budget)}
         self._write([session])
         self._absorb(session)

@@ -28,6 +28,8 @@ class Plan:
     def of(cls, settings: Settings, *, searching: bool = True) -> "Plan":
         """Read the user's files, or raise UsageError."""
         task = settings.scorer.task(settings)
+        if task.judge_model:
+            settings = replace(settings, judge_model=task.judge_model)
         if task.examples:
             settings = replace(settings, metric=settings.metric.fit([*task.examples, *task.test]))
         return cls(settings, task, budget_for(settings, task, searching=searching), searching)
@@ -36,7 +38,10 @@ class Plan:
         """Raise UsageError if the run could not get through its first round."""
         settings = self.settings
         used = roles(self.task, searching=self.searching)
-        for model in [*(settings.models[role] for role in used), *([settings.final_judge_model] * ("judge" in used))]:
+        models = [settings.models[role] for role in used if not (role == "judge" and self.task.judge_model)]
+        if "judge" in used and "final_judge_model" in settings.given:
+            models.append(settings.final_judge_model)
+        for model in models:
             model.check()
         costs = Costs(settings, self.task)
         if not self.searching:

@@ -88,11 +88,11 @@ def fingerprint(task: Task) -> dict[str, str]:
 
 
 def require_scored(outcomes: Sequence[Outcome], tolerated: float = 0.2) -> None:
-    """Raise ModelError if more than this share of the rows is unscored. One row among several may always be."""
+    """Raise ModelError if more than this share of the rows is unscored. One row in three or more always may be."""
     rows = {outcome.example.id for outcome in outcomes}
     unscored = {outcome.example.id: outcome.grade.reason for outcome in outcomes if outcome.value is None}
     if unscored and (
-        len(unscored) > max(1, tolerated * len(rows)) or all(outcome.value is None for outcome in outcomes)
+        len(unscored) > max(len(rows) >= 3, tolerated * len(rows)) or all(outcome.value is None for outcome in outcomes)
     ):
         row, why = next(iter(unscored.items()))
         raise ModelError(

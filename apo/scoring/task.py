@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from apo.examples.example import Example, label_set
 from apo.models.chat import Reply, Role
 from apo.models.gateway import Gateway
+from apo.models.model import Model
 from apo.plugin import Plugin
 from apo.prompts.file import PromptFile
 from apo.scoring.judge import Grade, Inquiry, Judge
@@ -31,6 +32,8 @@ class Task(ABC):
     about: str
     """One sentence on how a prompt is scored, for the user and for the optimizer."""
     warnings: Sequence[str] = ()
+    judge_model: Model | None = None
+    """The judge that the task's own files name, if the user named none. The task checks it in `completed`."""
 
     sealed_from: ClassVar[int] = 20
     """With fewer rows than this, none is sealed."""

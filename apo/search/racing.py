@@ -1,7 +1,7 @@
 """Paired tests on few rows: a child runs against its parent only until it is clearly ahead or behind."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -12,39 +12,55 @@ from apo.search.candidate import Candidate
 if TYPE_CHECKING:
     from apo.search.search import Search
 
-_FIRST_WAVE = 4
-_AHEAD = 1.7  # standard errors
+_STOPS = ((12, 2.0, -0.5), (24, 1.8, 0.0), (48, 1.6, 0.5), (96, 1.3, 1.3))
+"""After so many rows, the lead that wins and the lead that loses."""
 
 
 @dataclass
 class Heat:
-    """A child, the rows to race it on in order, and how it has done against its parent so far."""
+    """A child, the rows to run it on in order, and how it has done against its parent so far."""
 
     child: Candidate
     rows: Sequence[Example] = field(repr=False)
     pairs: list[tuple[Outcome, Outcome]] = field(default_factory=list, repr=False)
+    """The parent's outcome and the child's."""
     won: bool | None = None
 
     @property
-    def gains(self) -> list[float]:
-        """A row that only the child left unscored counts against it."""
-        return [(new.value or 0) - old.value for old, new in self.pairs if old.value is not None]
+    def fixed(self) -> list[Outcome]:
+        return [new for old, new in self.pairs if _gain(old, new) > 0]
+
+    @property
+    def broken(self) -> list[Outcome]:
+        """A row that only the child left unscored counts as broken."""
+        return [new for old, new in self.pairs if _gain(old, new) < 0]
 
     @property
     def lead(self) -> float:
         """In standard errors."""
-        spread = math.hypot(*self.gains)
-        return sum(self.gains) / spread if spread else 0.0
+        gains = [_gain(old, new) for old, new in self.pairs]
+        return sum(gains) / math.hypot(*gains) if any(gains) else 0.0
 
 
-def race(search: "Search", parent: Candidate, heats: Sequence[Heat]) -> None:
-    upto = _FIRST_WAVE
-    while running := [heat for heat in heats if heat.won is None]:
-        cards = search.score_each([(who, heat.rows[:upto]) for heat in running for who in (parent, heat.child)])
-        for heat, old, new in zip(running, cards[::2], cards[1::2], strict=True):
-            heat.pairs = list(zip(old.outcomes, new.outcomes, strict=True))
-            if heat.lead >= _AHEAD:
-                heat.won = True
-            elif sum(heat.gains) < 0 or upto >= len(heat.rows):
-                heat.won = upto >= len(search.rows) and sum(heat.gains) > 0
-        upto *= 2
+def race(search: "Search", parent: Candidate, heats: Sequence[Heat], passing: Collection[str]) -> None:
+    for stop, wins, loses in _STOPS:
+        running = [heat for heat in heats if heat.won is None]
+        advance(search, parent, [(heat, stop) for heat in running], passing)
+        for heat in running:
+            if len(heat.pairs) == len(heat.rows):
+                heat.won = heat.lead > 0  # There is no more to know.
+            elif not loses <= heat.lead < wins:
+                heat.won = heat.lead >= wins
+
+
+def advance(search: "Search", parent: Candidate, stops: Sequence[tuple[Heat, int]], passing: Collection[str]) -> None:
+    untold = [(parent, [row for row in heat.rows[:stop] if row.id not in passing]) for heat, stop in stops]
+    cards = search.score_each([*((heat.child, heat.rows[:stop]) for heat, stop in stops), *untold])[: len(stops)]
+    search.score([parent], [new.example for card in cards for new in card.outcomes if not new.passed])
+    known = {old.example.id: old for old in search.known(parent).outcomes}
+    for (heat, _), card in zip(stops, cards, strict=True):
+        heat.pairs = [(known.get(new.example.id, new), new) for new in card.outcomes]
+
+
+def _gain(old: Outcome, new: Outcome) -> float:
+    return 0.0 if old.value is None else (new.value or 0) - old.value

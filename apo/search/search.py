@@ -1,6 +1,6 @@
 """What a technique is handed. It holds no sealed row."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -19,7 +19,7 @@ from apo.search.candidate import Candidate, Scorecard
 from apo.search.evidence import describe, group_failures, spread
 from apo.search.nursery import Nursery
 from apo.search.proposals import Proposal
-from apo.search.racing import Heat, race
+from apo.search.racing import Heat, advance, race
 from apo.search.scores import Entry, Scores
 
 _PANELS_IN_A_BUDGET = 24
@@ -69,6 +69,7 @@ class Search:
         for number in count(self.round + 1):
             self.stopped_by = self._reason_to_stop(idle, patience)
             if self.stopped_by:
+                self.run.journal.record("over", stopped_by=self.stopped_by)
                 return
             self.round, before = number, self.best
             self.run.journal.record("round", number=number)
@@ -103,12 +104,26 @@ class Search:
         """All that has been measured of a candidate. Costs nothing."""
         return Scorecard(candidate, list(self._scores.known(candidate).values()), self.settings.metric)
 
-    def race(self, parent: Candidate, heats: Sequence[Heat]) -> list[Heat]:
+    def race(self, parent: Candidate, heats: Sequence[Heat], passing: Collection[str] = ()) -> list[Heat]:
         """Run each heat's child against `parent` until it is decided. Returns the winners, the clearest first."""
-        race(self, parent, heats)
+        race(self, parent, heats, passing)
         for heat in heats:
-            self.run.journal.record("raced", id=heat.child.id, against=parent.id, won=heat.won, rows=len(heat.pairs))
+            self.record(parent, heat)
         return sorted((heat for heat in heats if heat.won), key=lambda heat: -heat.lead)
+
+    def advance(self, parent: Candidate, stops: Sequence[tuple[Heat, int]], passing: Collection[str] = ()) -> None:
+        """Run each heat up to so many of its rows, and decide nothing.
+
+        `passing` holds the ids of rows that `parent` is believed to pass: it is run there only if the child fails.
+        """
+        advance(self, parent, stops, passing)
+
+    def record(self, parent: Candidate, heat: Heat) -> None:
+        """Put a decided heat in the journal, for the report. `race` does so itself."""
+        moved = {"fixed": [new.example.id for new in heat.fixed], "broken": [new.example.id for new in heat.broken]}
+        self.run.journal.record(
+            "raced", id=heat.child.id, against=parent.id, won=heat.won, rows=len(heat.pairs), **moved
+        )
 
     def keep(self, candidate: Candidate, score: float | None = None) -> None:
         """Make this the prompt that goes to the final check, and leave that choice to the technique from now on."""
@@ -197,13 +212,13 @@ class Search:
 
     def _reason_to_stop(self, idle: int, patience: int | None) -> str | None:
         threshold = self.settings.threshold
-        if threshold.target is not None or not self._chooses_itself:
+        if threshold.target is not None or self.settings.floors or not self._chooses_itself:
             card = self.score_each([(self.best, self.panel)])[0]
             if not self.round:
                 require_known(self.settings.floors, self.task.labels, card.outcomes)
             if threshold.met(card.score):
                 return "threshold"
-            if not card.failures:
+            if not (card.failures or self._chooses_itself):
                 return "perfect"
         rounds = self.run.gateway.budget.rounds
         if rounds and self.round >= rounds:

@@ -1,0 +1,101 @@
+"""Changes that are computed from the learning rows. They need no optimizer model."""
+
+import json
+from collections.abc import Sequence
+
+from apo import Candidate, Edit, Example, Heat, Outcome, Search, as_text, fold
+
+from .casebook import Casebook
+from .trial import Attempt
+
+_JSON_TYPES = {
+    bool: "true or false",
+    int: "a number",
+    float: "a number",
+    str: "text",
+    list: "a list",
+    dict: "an object",
+}
+_PLAY_OFF_ROWS, _PLAY_OFFS_IN_A_BUDGET = (12, 100), 12
+
+
+def state_the_shape(search: Search, book: Casebook) -> Candidate | None:
+    """The champion, told what form its answers take, if that measures better."""
+    statements = _shape_statements(search.best.text, search.labels, book.rows, search.known(search.best).failures)
+    children = [
+        search.extend(search.best, text, "States the form of the answer, as the examples show it.")
+        for text in statements
+    ]
+    winners = search.race(search.best, [Heat(child, book.rows) for child in children if child])
+    if len(winners) < 2:
+        return winners[0].child if winners else None
+    # Wording can matter as much as the statement itself.
+    rows = min(
+        max(_PLAY_OFF_ROWS[0], search.rows_left // _PLAY_OFFS_IN_A_BUDGET),
+        _PLAY_OFF_ROWS[1],
+        search.rows_left // len(winners),
+    )
+    return max(search.score([heat.child for heat in winners], book.rows[:rows]), key=lambda card: card.rank).candidate
+
+
+def demonstrate(search: Search, book: Casebook, count: int) -> Candidate | None:
+    """The champion with some of its failures as worked examples, if that measures better on the other rows."""
+    groups = search.groups(search.known(search.best).failures)
+    failures = [group[index].example for index in range(count) for group in groups if index < len(group)]
+    shown = [row for row in failures if row.expected is not None][:count]
+    text = "\n\n".join(["Examples:", *(f"Input: {row.text}\nAnswer: {as_text(row.expected)}" for row in shown)])
+    child = (
+        search.extend(search.best, text, "Adds rows that it got wrong, as examples.", may_quote=True) if shown else None
+    )
+    others = [row for row in book.rows if row not in shown]
+    return child if child and search.race(search.best, [Heat(child, others)]) else None
+
+
+def without(search: Search, attempt: Attempt) -> Candidate | None:
+    """The champion less a rule that it once gained, if the rows that the rule was for do as well without it."""
+    [edit, *others], text = attempt.child.edits, search.best.text
+    if others or edit.start != edit.end or (text + "\n").count(edit.text) != 1:
+        return None
+    start = (text + "\n").index(edit.text)
+    child = search.combine(search.best, [Edit(start, start + len(edit.text), "")], "Removes a rule that earns nothing.")
+    if child is None:
+        return None
+    heat = Heat(child, attempt.rows)
+    search.advance(search.best, [(heat, len(attempt.rows))])
+    return child if heat.lead >= 0 else None
+
+
+def _shape_statements(
+    prompt: str, labels: Sequence[str], rows: Sequence[Example], failures: Sequence[Outcome]
+) -> list[str]:
+    """Ways to say what form an answer takes, if the prompt leaves that out or the answers miss it."""
+    answers = [row.expected for row in rows if row.expected is not None]
+    if not answers or not failures:
+        return []
+    if labels:
+        known = set(map(fold, labels))
+        if all(label in fold(prompt) for label in known) and all(fold(failure.output) in known for failure in failures):
+            return []
+        return [
+            f"Answer with exactly one of these labels, and nothing else: {', '.join(labels)}.",
+            f"Choose from {', '.join(labels[:-1])} or {labels[-1]}.",
+            "Reply with one of these options:\n" + "\n".join(f"- {label}" for label in labels),
+        ]
+    if all(isinstance(answer, dict) for answer in answers):
+        kinds = {
+            key: _JSON_TYPES[type(value)]
+            for answer in answers
+            for key, value in answer.items()
+            if type(value) in _JSON_TYPES
+        }
+        keys = ", ".join(f"{json.dumps(key, ensure_ascii=False)} ({kind})" for key, kind in kinds.items())
+        return [f"Answer with one JSON object and nothing else, not even a code fence. Its keys are {keys}."]
+    if all(isinstance(answer, list) for answer in answers):
+        return ["Answer with one JSON list and nothing else, not even a code fence."]
+    if all(map(_is_number, answers)) and not all(_is_number(failure.output) for failure in failures):
+        return ["Answer with the number alone."]
+    return []
+
+
+def _is_number(value: object) -> bool:
+    return as_text(value).strip().removeprefix("-").replace(".", "", 1).isdigit()
