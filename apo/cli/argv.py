@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from apo.config.layers import aliases, project_file, read_project
-from apo.config.options import Typed, build, option_names
+from apo.config.compose import take
+from apo.config.layers import aliases
+from apo.config.options import Typed
 from apo.errors import UsageError, did_you_mean
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ COMMANDS = {
     "apply": "Write a run's best prompt to your file.",
     "undo": "Restore the file that a run replaced.",
     "approve": "Pass the gate that a run waits at.",
+    "verify": "Check that a frozen prompt has not changed.",
     "reply": "Answer a request of the manual model.",
     "plugins": "List what is registered.",
 }
@@ -51,11 +53,9 @@ class Invocation:
     version: bool = False
 
     def take(self, options: type[T]) -> tuple[T, "Invocation"]:
-        """The command's own options, over its section of the project file, and this invocation without them."""
-        own = {key: value for key, value in self.overrides.items() if key in option_names(options)}
-        section = read_project(project_file(self.overrides)).get(self.command or "") or {}
-        rest = {key: value for key, value in self.overrides.items() if key not in own}
-        return build(options, {**section, **own}), replace(self, overrides=rest)
+        """The command's own options, and this invocation without them."""
+        own, rest = take(options, self.command or "", self.overrides)
+        return own, replace(self, overrides=rest)
 
 
 def parse(argv: Iterable[str]) -> Invocation:

@@ -1,6 +1,7 @@
 """`apo resume`."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 from apo.api import execute
@@ -9,6 +10,7 @@ from apo.cli.terminal import Terminal
 from apo.commands.stored import chosen_run
 from apo.runs.folder import RunFolder
 from apo.runs.resumption import stored_plan
+from apo.sweeps.standings import refresh_page
 
 
 def main(call: Invocation, terminal: Terminal) -> int:
@@ -17,5 +19,9 @@ def main(call: Invocation, terminal: Terminal) -> int:
 
 
 def go_on(folder: RunFolder, changes: Mapping[str, Any], terminal: Terminal) -> int:
+    if (command := folder.read("settings")["command"]) not in ("optimize", "eval"):
+        return int(import_module(f"apo.commands.{command}").go_on(folder, changes, terminal))
     with stored_plan(folder, changes) as plan:
-        return terminal.finish(execute(plan, terminal, folder))
+        result = execute(plan, terminal, folder)
+    refresh_page(folder.path)
+    return terminal.finish(result)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from apo.config.layers import (
     CONF,
@@ -23,10 +23,12 @@ from apo.config.layers import (
     read_project,
     stack,
 )
-from apo.config.options import Typed, build
+from apo.config.options import Typed, build, option_names
 from apo.config.settings import Settings
 from apo.errors import UsageError, did_you_mean
 from apo.registry import registry
+
+T = TypeVar("T")
 
 COMMAND_SECTIONS = ("regress", "mine")
 """Keys of the project file that hold a command's own options."""
@@ -45,6 +47,15 @@ def compose(overrides: Mapping[str, Any]) -> Settings:
         return from_layer(stack(project, own))
     except UsageError as error:
         raise _blamed(error, own, path) from None
+
+
+def take(options: type[T], command: str, overrides: Mapping[str, Any]) -> tuple[T, dict[str, Any]]:
+    """A command's own options, over its section of the project file; and the other overrides."""
+    own = {key: value for key, value in overrides.items() if key in option_names(options)}
+    section = read_project(project_file(overrides)).get(command) or {}
+    if not isinstance(section, dict):
+        raise UsageError(f"{project_file(overrides)}: `{command}` holds that command's options, as `key: value` lines.")
+    return build(options, section | own), {key: value for key, value in overrides.items() if key not in own}
 
 
 def from_layer(user: Plain) -> Settings:

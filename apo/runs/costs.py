@@ -50,6 +50,7 @@ class Costs:
 
     def __init__(self, settings: Settings, task: Task, gateway: Gateway | None = None) -> None:
         self._task, self._gateway = task, gateway
+        self._whole = settings.technique.reads_all_sealed_rows
         self._prices = {role: model.known_price() or Price() for role, model in settings.models.items()}
         row = fmean([len(row.text) for row in islice(task.examples, 200)] or [0])
         self._request = (len(task.prompt.text) + row) / _CHARACTERS_IN_A_TOKEN
@@ -72,6 +73,8 @@ class Costs:
 
     def final_rows(self, split: Split, budget: Budget) -> int:
         """How many rows the final check is sure to have. It also gets whatever the search leaves."""
+        if self._whole and split.sealed:
+            return len(split.sealed)
         affordable = Spend().room(budget, self.row())
         wanted = max(round(_FINAL_SHARE * affordable / 2), min(_FEWEST_FINAL_ROWS, affordable // 4))
         return min(len(split.sealed or split.learning), wanted)

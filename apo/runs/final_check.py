@@ -17,7 +17,7 @@ from apo.search.scores import blamed, sample_name
 from apo.search.search import Search
 
 _ROWS_IN_A_BATCH = 64
-_IMPROVED, _PROMISING = 0.05, 0.2
+IMPROVED, PROMISING = 0.05, 0.2
 
 
 def final_check(run: Run, split: Split, search: Search) -> Conclusion:
@@ -106,9 +106,9 @@ def _verdict(found: Comparison, *, sealed: bool) -> tuple[Verdict, str]:
         return "unchanged", f"Scored afresh in-sample, the best attempt is not ahead ({scores})."
     low, high = found.interval
     evidence = f"{scores} on {found.rows} sealed rows (95% interval {low:+.1f} to {high:+.1f}, p = {found.p:.2g})"
-    if found.after <= found.before or found.p > _PROMISING:
+    if found.after <= found.before or found.p > PROMISING:
         return "unchanged", f"The best attempt shows no reliable gain: {evidence}."
-    if found.p > _IMPROVED:
+    if found.p > IMPROVED:
         return "promising", f"The new prompt is probably better: {evidence}."
     return "improved", f"The new prompt is better: {evidence}."
 

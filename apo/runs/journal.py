@@ -8,6 +8,7 @@ replies, and each must equal the one on record until the record ends.
 import json
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -101,7 +102,9 @@ class Journal(History):
         self._cut_short = _ends_mid_line(path)
         start = len(self.decisions)
         if self._eras and self._eras[-1].budget != budget:
-            start = next((at for at, event in enumerate(self.decisions) if "stopped_by" in event), start)
+            # What a gate has shown to the user stays as it was.
+            gate = max((at for at, event in enumerate(self.decisions) if event["event"] == "gate"), default=0)
+            start = next((at for at in range(gate, start) if "stopped_by" in self.decisions[at]), start)
         session = {"event": "session", "format": FORMAT, "from": start, "budget": asdict(budget)}
         self._write([session])
         self._absorb(session)
@@ -159,6 +162,15 @@ class Journal(History):
             events.append({"event": "reply", "key": key, "role": role, "attempts": attempts, "reply": brief})
         self._write(events)
         self._listener({"event": "usage", "usage": self.usage})
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The time inside is not work."""
+        since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._began += time.monotonic() - since
 
     def halt(self) -> None:
         self._write([{"event": "halt"}])

@@ -20,7 +20,11 @@ def optimize_run(run: Run) -> Result:
     split = _split(run)
     costs = Costs(settings, task, gateway)
 
+    checked = False
+
     def keep_back() -> None:
+        if checked:  # A technique may explore further in `conclude`.
+            return
         gateway.reserve = costs.reserve(split, gateway.budget)
         seconds = sum(gateway.seconds_per_call(role) * calls for role, calls in task.calls_per_row().items())
         # Small batches make a call look slow, so no more than half of the time is kept back.
@@ -40,7 +44,8 @@ def optimize_run(run: Run) -> Result:
     run.folder.store_best(task.prompt, search.best.text)
     search.advise(stopped_by)
 
-    gateway.reserve, gateway.reserve_seconds = Spend(), 0.0
+    checked, gateway.reserve, gateway.reserve_seconds = True, Spend(), 0.0
+    judge = gateway.models["judge"]
     if "final_judge_model" in settings.given:
         gateway.models["judge"] = settings.final_judge_model
     conclusion = final_check(run, split, search)
@@ -48,8 +53,9 @@ def optimize_run(run: Run) -> Result:
         conclusion = replace(conclusion, why=objection)
     store_rows(run, dict(zip(("before", "after"), conclusion.outcomes, strict=True)))
     result = _result(run, search, conclusion, stopped_by)
+    gateway.models["judge"] = judge
     settings.technique.conclude(search, result)
-    result = _written(run, replace(result, **receipt(run)))
+    result = _written(run, replace(result, **(receipt(run) | {"judged_by": result.judged_by})))
     store_result(run, result)
     return result
 

@@ -9,6 +9,7 @@ from apo.errors import UsageError
 from apo.examples.audit import Audit, audit
 from apo.examples.split import SealedRows, Split
 from apo.models.budget import Budget, Spend
+from apo.report import tracking
 from apo.runs.costs import Costs, budget_for, roles
 from apo.scoring.comparison import smallest_gain
 from apo.scoring.task import Task
@@ -23,11 +24,15 @@ class Plan:
     task: Task
     budget: Budget
     searching: bool
+    command: str | None = None
+    """The command that the run belongs to, if it is neither `optimize` nor `eval`. That command resumes it."""
 
     @classmethod
     def of(cls, settings: Settings, *, searching: bool = True) -> "Plan":
         """Read the user's files, or raise UsageError."""
         task = settings.scorer.task(settings)
+        if searching:
+            task = settings.technique.arrange(task)
         if task.judge_model:
             settings = replace(settings, judge_model=task.judge_model)
         if task.examples:
@@ -37,6 +42,8 @@ class Plan:
     def check(self) -> None:
         """Raise UsageError if the run could not get through its first round."""
         settings = self.settings
+        if settings.mlflow:
+            tracking.check(settings.mlflow)
         used = roles(self.task, searching=self.searching)
         models = [settings.models[role] for role in used if not (role == "judge" and self.task.judge_model)]
         if "judge" in used and "final_judge_model" in settings.given:

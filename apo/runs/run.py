@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -26,6 +27,8 @@ class Run:
     folder: RunFolder
     gateway: Gateway
     audience: Audience
+    memo: dict[str, Any] = field(default_factory=dict)
+    """What a technique carries from `prepare` to `run` and `conclude`. It is not stored."""
 
     @property
     def journal(self) -> Journal:
@@ -49,7 +52,9 @@ def open_run(plan: Plan, audience: Audience, folder: RunFolder | None = None) ->
     plan.check()
     settings = plan.settings
     if folder is None:
-        folder = RunFolder.create(settings.output_dir, settings.technique.type if plan.searching else "eval")
+        folder = RunFolder.create(
+            settings.output_dir, plan.command or (settings.technique.type if plan.searching else "eval")
+        )
         folder.store_original(plan.task.prompt)
     with ExitStack() as stack:
         try:
@@ -105,7 +110,7 @@ def _store_settings(plan: Plan, folder: RunFolder) -> None:
     path = plan.task.prompt.path
     data = {
         "apo": version("apo"),
-        "command": "optimize" if plan.searching else "eval",
+        "command": plan.command or ("optimize" if plan.searching else "eval"),
         "cwd": os.path.relpath(os.curdir, folder.path),
         "prompt_file": path and os.path.relpath(path.resolve(), folder.path),
         "inputs": fingerprint(plan.task),

@@ -17,7 +17,7 @@ from apo.config.options import build_plugin
 from apo.examples.example import Example
 from apo.files import digest
 from apo.models.chat import Reply
-from apo.runs.final_check import _IMPROVED, _PROMISING
+from apo.runs.final_check import IMPROVED, PROMISING
 from apo.runs.folder import RunFolder
 from apo.scoring.comparison import compare
 from apo.scoring.judge import Grade
@@ -107,8 +107,8 @@ def _by_gain(finished: _Finished) -> tuple[list[Entry], int]:
         entry = replace(entry, verdict=verdict, score=after, difference=gain, basis=result["basis"])
         if entry.basis == "sealed":
             p = min(1.0, comparisons * result["p"])
-            if verdict != "unchanged" and p > _IMPROVED:
-                verdict = "promising" if p <= _PROMISING else "unchanged"
+            if verdict != "unchanged" and p > IMPROVED:
+                verdict = "promising" if p <= PROMISING else "unchanged"
             entry = replace(entry, verdict=verdict, p=p, interval=_widened(gain, result["interval"], comparisons))
         merit = gain if len(starts) == 1 else after or 0
         ranks.append(((verdict not in _GAINS, -round(merit, 9), len(result["best"]), entry.calls), entry))

@@ -93,7 +93,7 @@ def _propose(
         for brief in briefs
         for rewrite in [bold and brief is briefs[-1]]
     ]
-    attempts = {}
+    attempts: dict[Candidate, Attempt] = {}
     for child, proposal, brief in zip(search.propose_each(proposals), proposals, briefs, strict=True):
         if child:
             parts = (

@@ -61,7 +61,7 @@ class Casebook:
         return [row for rows in groups if any(row.id in fixed for row in rows) for row in rows]
 
     def briefs(self, count: int) -> list[list[Outcome]]:
-        """For each of up to `count` requests: a few groups of the champion's failures, and passes that resemble them."""
+        """For each of up to `count` requests: a few groups of the champion's failures, and passes like them."""
         leading = count * _GROUPS_IN_A_BRIEF
         for _ in range(max(2, self._search.rows_left // (4 * _FRESH_ROWS))):
             if sum(map(self._worth, self._groups()[:leading])) >= count * _WORTH_OF_A_BRIEF:
