@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import entry_points
+from typing import get_type_hints
 
 import pluggy
 
@@ -57,6 +58,8 @@ class Registry:
         found = [
             (kind, plugin) for kind in KINDS for listed in getattr(manager.hook, f"apo_{kind}s")() for plugin in listed
         ]
+        if not found:
+            raise TypeError("it registers nothing; mark a function such as apo_techniques with @apo.hookimpl")
         for kind, plugin in found:
             self._vet(kind, plugin)
         for kind, plugin in found:
@@ -75,6 +78,8 @@ class Registry:
             raise TypeError(f"{plugin.__name__} is for plugin API {plugin.api}, and this apo has API {API_VERSION}")
         if plugin.type in self.plugins[kind]:
             raise TypeError(f"there is already a {kind} named `{plugin.type}`")
+        if not plugin.__module__.startswith("apo."):
+            get_type_hints(plugin)  # a sweep reads every plugin's types, so a bad one must fail here
 
 
 @cache

@@ -90,7 +90,7 @@ def _preview(varied: Sequence[Mapping[str, str]], plans: Sequence[Plan | Failure
     for warning in dict.fromkeys(warning for job in sound for warning in job["warnings"]):
         terminal.say(f"warning: {warning}")
     terminal.show({"jobs": jobs, **total}, "\n".join([*lines, f"In all: {_cost(total)}"]))
-    return max(job.get("exit_code", 0) for job in jobs)
+    return max(plan.exit_code if isinstance(plan, Failure) else 0 for plan in plans)
 
 
 def _sum(amounts: Sequence[float | None]) -> float | None:

@@ -84,9 +84,10 @@ def _bracketed(value: str) -> list[str]:
     """`[a,b],[c]` as its two lists, each as it was written."""
     whole = f"[{value}]"
     try:
-        return [whole[item.start_mark.index : item.end_mark.index] for item in yaml.compose(whole).value]
+        items: Any = yaml.compose(whole)
     except yaml.YAMLError:
         return [value]
+    return [whole[item.start_mark.index : item.end_mark.index] for item in items.value]
 
 
 def _types(key: str) -> list[Any]:

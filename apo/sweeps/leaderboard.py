@@ -25,7 +25,7 @@ from apo.scoring.outcome import Outcome
 from apo.sweeps.sweep import Sweep
 
 _GAINS = ("improved", "promising", "unproven")
-_UNFINISHED = {"error": "It did not finish.", "exit_code": 3}
+_UNFINISHED: Any = {"error": "It did not finish.", "exit_code": 3}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,7 +37,6 @@ def private_copy(name: str, **stand_ins: Any) -> Any:
 
 class Program(dspy.Module):
     def __init__(self, instructions: str) -> None:
-        super().__init__()
         self.answer = dspy.Predict(dspy.make_signature("id, input -> output", instructions))
 
     def forward(self, id: str, input: str) -> Any:
