@@ -1,22 +1,62 @@
 """`apo apply`."""
 
+from dataclasses import dataclass, replace
+
 from apo.cli.argv import Invocation
+from apo.cli.endings import near
+from apo.cli.screen import Line, diff_lines
 from apo.cli.terminal import Terminal
-from apo.commands.stored import chosen_run, is_optimization, refuse_settings
+from apo.commands.stored import chosen_run, is_optimization, refuse_settings, verdict_of
+from apo.config.settings import Guards
 from apo.errors import UsageError
+from apo.prompts.edits import apply_edits, edits_between, unified_diff
+from apo.prompts.file import PromptFile
+from apo.prompts.guards import Guard
+from apo.runs.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Options:
+    edits: list[int] | None = None
+    """Take only these edits, numbered as in the report, as in edits=1,3. Such a mix is unmeasured."""
 
 
 def main(call: Invocation, terminal: Terminal) -> int:
+    options, call = call.take(Options)
     folder, rest = chosen_run(call, is_optimization)
     refuse_settings(rest)
-    if folder.text("best") == folder.text("original"):
+    original, best = folder.text("original"), folder.text("best")
+    if best == original:
         raise UsageError(
             f"The run {folder.path.name} found nothing better than the original, so there is nothing to apply."
         )
-    folder.apply()
-    verdict = (folder.read("result") or {}).get("verdict", "not checked")
-    data = {"written": True, "file": folder.target, "verdict": verdict, "run_dir": folder.path}
+    text = best if options.edits is None else _mix(folder, options.edits)
+    folder.apply(None if text == best else text)
+    target = near(folder.target or folder.path)
+    if text == best:
+        verdict = verdict_of(folder)
+        told = f"Wrote the best attempt (verdict: {verdict}) to {target}."
+    else:
+        verdict = "unmeasured"
+        numbers = ", ".join(map(str, sorted(set(options.edits or ()))))
+        told = (
+            f"Wrote the original with edits={numbers} to {target}. This mix is unmeasured: the verdict holds only "
+            "for all of the edits together. `apo eval` scores it."
+        )
     terminal.show(
-        data, f"Wrote the best attempt (verdict: {verdict}) to {folder.target}. `apo undo` restores the file."
+        {"written": True, "file": folder.target, "verdict": verdict, "edits": options.edits, "run_dir": folder.path},
+        [*diff_lines(unified_diff(original, text, target.name)), Line(), Line(f"{told} `apo undo` restores the file.")],
     )
     return 0
+
+
+def _mix(folder: RunFolder, numbers: list[int]) -> str:
+    original = folder.text("original")
+    edits = edits_between(original, folder.text("best"))
+    if not numbers or not all(1 <= number <= len(edits) for number in numbers):
+        raise UsageError(f"edits: this run's edits are numbered from 1 to {len(edits)}. `apo report` shows them.")
+    text = apply_edits(original, [edits[number - 1] for number in numbers])
+    guards = replace(Guards(**folder.read("settings")["settings"]["guards"]), slack=len(text))
+    if why := Guard(PromptFile.read(folder.prompt("original")), guards).objection(text, original, may_quote=True):
+        raise UsageError(f"That mix of edits was not written, since {why}. Take the edits that belong with them too.")
+    return text

@@ -1,0 +1,1 @@
+"""What `apo init` writes."""

@@ -1,0 +1,58 @@
+"""A commented apo.yaml."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from apo.config import catalogue
+from apo.config.options import untyped
+from apo.config.settings import Settings
+
+_SUGGESTED: dict[str, Any] = {
+    "prompt_file": "system.md",
+    "examples_file": "examples.json",
+    "model": "openai/gpt-5-mini",
+    "optimizer": "openai/gpt-5",
+    "eval_criteria": "Answers are correct and brief.",
+    "guidance": "Leave the tone as it is.",
+    "technique": "race",
+    "budget": {"dollars": 2},
+    "write": "never",
+}
+
+
+def project_text(settings: Settings, schema: str) -> str:
+    """What the user chose is set. The other usual settings are comments, each with a value to try."""
+    about = {option.name: option.about for option in catalogue.settings()}
+    chosen = _as_built(settings.chosen, settings.to_json())
+    blocks = [f"# yaml-language-server: $schema={schema}\n# A key=value on the command line wins over this file.\n"]
+    for key, value in (_SUGGESTED | chosen).items():
+        members = [f"{key}.{name}" for name in value] if isinstance(value, Mapping) else []
+        comment = " ".join(about[name] for name in (key, *members) if name in about)
+        lines = [f"# {line}\n" for line in textwrap.wrap(comment, 100)]
+        setting = yaml.safe_dump({key: _short(value)}, allow_unicode=True, sort_keys=False, width=100)
+        blocks.append("".join(lines) + (setting if key in chosen else textwrap.indent(setting, "# ")))
+    return "\n".join(blocks)
+
+
+def _as_built(chosen: Mapping[str, Any], built: Mapping[str, Any]) -> dict[str, Any]:
+    """The chosen keys, with the values that their text was read as."""
+    values = {}
+    for key, value in chosen.items():
+        if isinstance(value, Mapping) and isinstance(built.get(key), Mapping):
+            values[key] = _as_built(value, built[key])
+        else:
+            values[key] = built[key] if key in built and value is not None else untyped(value, key)
+    return values
+
+
+def _short(value: Any) -> Any:
+    """A plugin with no options, or a provider's model, is written as its name."""
+    match value:
+        case {"type": name, **rest} if not rest:
+            return name
+        case {"type": "provider", "name": name, **rest} if not rest:
+            return name
+    return value
