@@ -16,7 +16,10 @@ _TOO_LONG = re.compile(
 )
 _FILTERED = re.compile(r"content.?(filter|policy|management|exists risk)|usage polic|moderation|flagged|safety", re.I)
 _NO_CREDIT = re.compile(r"credit balance|insufficient.(quota|balance|credit|funds)", re.I)
-_BAD_SETUP = re.compile(r"unsupported|not support|unrecognized|unknown (param|field|name)|api.key|\bmodel\b", re.I)
+_BAD_SETUP = re.compile(
+    r"unsupported|not support|unrecognized|unexpected field|unknown (param|field|name)|api.key|\bmodel\b", re.I
+)
+_ADVICE = re.compile(r"\n\s+(?:To fix|credential came from)")  # DSPy's own, about its Python API
 
 
 class Failure(Enum):
@@ -34,7 +37,7 @@ class Failure(Enum):
 
 def diagnose(error: "LMError", params: Iterable[str]) -> tuple[Failure, str]:
     """The kind of failure, and its cause in the server's words. `params` names the settings that were sent."""
-    said = " ".join(error.message.partition("\n\n  To fix")[0].split()) or type(error).__name__
+    said = " ".join(_ADVICE.split(error.message)[0].split()) or type(error).__name__
     return _kind(
         error, f"{said} {error.provider_code}", params
     ), f"HTTP {error.status}: {said}" if error.status else said

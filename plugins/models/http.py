@@ -1,5 +1,6 @@
 """What the back ends behind a URL share: their key, and DSPy's clients held to a deadline and a size."""
 
+import json
 import logging
 import os
 import re
@@ -7,7 +8,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlsplit
 
 from apo import Model, UsageError
@@ -30,6 +31,9 @@ class HttpModel(Model):
     """The API's base address, such as http://localhost:8000/v1."""
     api_key_env: str | None = None
     """The name of the environment variable that holds the key."""
+
+    respelled: ClassVar[tuple[str, ...]] = ("max_tokens",)
+    """The names of a token limit that are sent under the name that DSPy knows the server to take."""
 
     @property
     def label(self) -> str:
@@ -59,7 +63,7 @@ class HttpModel(Model):
     def blank_request(self) -> "Request":
         if not self.speaks_chat():
             return super().blank_request()
-        verbatim = {name: value for name, value in self.params.items() if name not in ("max_tokens", "extra_body")}
+        verbatim = {name: value for name, value in self.params.items() if name not in (*self.respelled, "extra_body")}
         verbatim |= self.params.get("extra_body", {})
         translated = {name: value for name, value in self.params.items() if name != "tools"}
         return Model.blank_request(replace(self, params={**translated, "extra_body": verbatim}))
@@ -89,7 +93,7 @@ class HttpEngine:
     """Its router sees no environment, so it can pick no endpoint, key or stored login by itself."""
 
     def __init__(self, model: HttpModel, concurrency: int) -> None:
-        from dspy.lm15 import LMRouter, RouterConfig
+        from dspy.lm15 import AnthropicLM, LMRouter, RouterConfig
 
         (provider, self._name), (url, _) = model.route(), model.endpoint()
         self._label, self._chat = model.label, model.speaks_chat()
@@ -101,6 +105,7 @@ class HttpEngine:
             transport=self._transport,
         )
         self._client = LMRouter(config).lm(f"{provider}:{self._name}")
+        self._anthropic = isinstance(self._client, AnthropicLM)
         self._warned: set[str] = set()
 
     def complete(self, request: "Request") -> "Response":
@@ -111,6 +116,9 @@ class HttpEngine:
             sent = config.extensions or {}
             limit = None if "max_completion_tokens" in sent else config.max_tokens
             config = Config(max_tokens=limit, extensions=config.extensions)
+        elif self._anthropic and config.reasoning and config.max_tokens:
+            # DSPy would add the thinking budget to the limit, past what the run's budget has set aside.
+            config = replace(config, extensions={**(config.extensions or {}), "max_tokens": config.max_tokens})
         response: Response = self._client.complete(replace(request, model=self._name, config=config))
         if self._chat and not (response.provider_data or {}).get("choices"):
             raise ServerError("the reply is not a chat completion")
@@ -151,12 +159,13 @@ class _Transport:
             raise TransportError(f"cannot reach {urlsplit(request.url).netloc} ({error})") from None
         except transports.ReadTimeout:
             raise self._late() from None
+        chunks = self._bounded(response, deadline)
         return transports.TransportResponse(
             status=response.status,
             reason=response.reason,
             headers=response.headers,
             http_version=response.http_version,
-            chunks=self._bounded(response, deadline),
+            chunks=_as_error(chunks) if response.status >= 400 else chunks,
             release=lambda _: response.close(),
         )
 
@@ -176,3 +185,10 @@ class _Transport:
         from dspy.lm15 import TimeoutError
 
         return TimeoutError(f"no reply in {self._timeout:g} seconds")
+
+
+def _as_error(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """DSPy finds the cause only under `error`, and servers built on FastAPI put it elsewhere."""
+    body = b"".join(chunks)
+    wrapped = json.dumps({"error": {"message": body[:2000].decode(errors="replace")}}).encode()
+    yield body if body.lstrip().startswith(b"{") and re.search(rb'"error"\s*:\s*{', body) else wrapped

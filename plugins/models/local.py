@@ -1,5 +1,6 @@
 """A Hugging Face model in this process. Torch is imported at the first call that is really sent."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,8 @@ class Local(Model):
         return [*self.source(), self.context]
 
     def engine(self, run_dir: Path, concurrency: int) -> "BatchingEngine":
+        # Torch's threads otherwise spin while they wait, which is slow on a shared processor.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         from .batching import BatchingEngine
         from .weights import load
 

@@ -17,6 +17,7 @@ class Provider(HttpModel):
     """A provider's model by name, such as openai/gpt-5-mini, anthropic/claude-sonnet-4-5 or ollama/llama3."""
 
     type = "provider"
+    respelled = ("max_tokens", "max_completion_tokens")
 
     name: str = ""
     """PROVIDER/MODEL."""

@@ -57,6 +57,7 @@ def test_with_a_fifth_of_requests_failing_the_result_is_the_clean_one(ask, serve
         (error(400, "Your credit balance is too low", "invalid_request_error"), "credit balance"),
         (error(404, "The model `test` does not exist", "model_not_found"), "does not exist"),
         (error(400, "Unsupported value: 'temperature' must be 1", "unsupported_value"), "temperature"),
+        (Raw(400, {"detail": "This server is pinned to another model"}), "pinned"),
         (Raw(404, "Not Found"), "HTTP 404"),
         (Raw(301, "Moved"), "HTTP 301"),
     ],
@@ -110,9 +111,10 @@ def test_a_lasting_outage_stops_the_run_and_resuming_pays_only_for_the_rest(ask,
         (error(400, "Too many tokens", "context_length_exceeded"), True),
         (error(400, "This model's maximum context length is 2048 tokens"), True),
         (error(400, "request exceeds the available context size", "exceed_context_size_error"), True),
+        (Raw(400, {"object": "error", "message": "This model's maximum context length is 2048"}), True),
         (Raw(413, "<h1>Request Entity Too Large</h1>"), True),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_refusal_of_one_row_touches_no_other(ask, served, refusal, too_long):
     with Server(lambda body: refusal if text(body) == "row 0" else "ok") as server:

@@ -58,6 +58,12 @@ def test_anthropic_gets_its_messages_api(call):
     assert (result.score, result.tokens["task"]) == (100, 10)
 
 
+def test_anthropics_thinking_stays_inside_the_token_limit(call):
+    params = {"reasoning_effort": "low", "max_tokens": 9000}
+    server, _ = call("anthropic/claude-sonnet-4-5", Raw(body=ANTHROPIC), params=params)
+    assert server.requests[0]["thinking"]["budget_tokens"] < server.requests[0]["max_tokens"] == 9000
+
+
 def test_gemini_gets_generate_content_and_its_thoughts_are_counted(call):
     server, result = call("gemini/gemini-2.5-pro", Raw(body=GEMINI), api_key_env="MY_KEY", params={"max_tokens": 50})
     assert (server.paths, server.headers[0]["x-goog-api-key"]) == (["/v1/models/gemini-2.5-pro:generateContent"], KEY)
@@ -71,7 +77,7 @@ def test_gemini_gets_generate_content_and_its_thoughts_are_counted(call):
 
 @pytest.mark.parametrize("name", ["ollama/llama3:8b", "hosted_vllm/org/model"])
 def test_local_servers_get_max_tokens(call, name):
-    server, _ = call(name, params={"max_tokens": 50})
+    server, _ = call(name, params={"max_completion_tokens": 50})
     assert server.requests == [{"model": name.partition("/")[2], "messages": CHAT, "max_tokens": 50}]
 
 

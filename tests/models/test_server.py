@@ -6,6 +6,8 @@ import pytest
 from loopback import Raw, Server, completion, error
 
 import apo
+from apo.models.connection import Connection
+from apo.plugins.models.server import Server as Model
 
 KEY = "sk-test-4f9a1c77e2b04d58"
 
@@ -27,6 +29,13 @@ def test_the_prompt_and_params_are_sent_as_written(ask, served):
     assert server.paths == ["/v1/chat/completions"]
 
 
+def test_a_later_system_message_keeps_its_role(project):
+    chat = (apo.Message("user", "a"), apo.Message("assistant", "b"), apo.Message("system", "c"))
+    with Server(lambda _: "ok") as server:
+        Connection(Model(url=server.url, name="test"), project, 1).send(chat, "1", None)
+    assert server.requests[0]["messages"] == [vars(turn) for turn in chat]
+
+
 def test_no_key_is_sent_unless_one_is_named(ask, served, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-for-this-server")
     monkeypatch.setenv("MY_KEY", f"{KEY}\n")
@@ -45,7 +54,7 @@ def test_a_server_on_this_machine_is_not_reached_through_a_proxy(ask, served, mo
 
 @pytest.mark.parametrize(
     "echo",
-    [f"your key is {KEY}", error(401, f"bad key {KEY}"), error(400, f"odd {KEY}"), Raw(403, "x" * 485 + KEY)],
+    [f"your key is {KEY}", error(401, f"bad key {KEY}"), error(400, f"odd {KEY}"), Raw(403, "x" * 560 + KEY)],
     ids=["reply", "fatal error", "row error", "cut short"],
 )
 def test_an_echoed_key_is_in_no_file_and_no_message(cli, project, monkeypatch, echo):
