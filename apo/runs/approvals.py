@@ -1,7 +1,8 @@
 """Gates: points at which a run waits for the user, who approves it or steers it.
 
 All that was said is kept in approvals.json. A resumed run comes to the same gates in the same order and takes the
-same turns again, so each takes effect where it first did.
+same turns again, so each takes effect where it first did. A changed budget reopens nothing before the latest gate,
+so what was approved is what was shown.
 """
 
 import hashlib
@@ -40,7 +41,6 @@ class Turn:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Other settings that changed with it, such as the budget. They are here for the record."""
     gate: str = ""
-    subject: str = ""
     at: str = ""
 
     @property
@@ -54,8 +54,6 @@ class Gate:
     title: str
     phrase: str | None
     """None for a point that a run never waits at, but comes back to if the user has more to ask."""
-    subject: str = ""
-    """A hash of what is approved. An approval of another subject does not pass the gate."""
     may_change: Sequence[str] = ()
     """The technique's options that can still change here."""
     may_explore: bool = False
@@ -66,7 +64,7 @@ class Gate:
         if problem := self._problem(turn):
             raise UsageError(problem, gate=self.name, phrase=self.phrase)
         now = datetime.now().astimezone().isoformat(timespec="seconds")
-        return replace(turn, gate=self.name, subject=self.subject, at=now)
+        return replace(turn, gate=self.name, at=now)
 
     @property
     def advice(self) -> str:
@@ -141,7 +139,7 @@ class Approvals:
 
     def __init__(self, run: Run) -> None:
         self._run, self._ledger = run, Ledger.of(run.folder)
-        self._taken: list[int] = []
+        self._taken = 0
         if tampered := self._ledger.tampered():
             raise UsageError(f"{run.folder.path / tampered[0]} has changed since it was frozen. Restore it to go on.")
 
@@ -153,7 +151,7 @@ class Approvals:
     @property
     def taken(self) -> list[Turn]:
         """The turns that have taken effect so far."""
-        return [self.log[index] for index in self._taken]
+        return self._ledger.turns[: self._taken]
 
     def steered(self, technique: T) -> T:
         """The technique with the changes that have taken effect so far."""
@@ -166,14 +164,13 @@ class Approvals:
         if turn := self.said(gate):
             return turn
         self._ledger.add(gate.admit(Turn(by="nobody") if unattended else self._from_terminal(gate, shown)))
-        return self._take(len(self.log) - 1)
+        return self._take()
 
     def said(self, gate: Gate) -> Turn | None:
         """The next turn that is already on record for this gate. With none, `apo approve` can add one."""
-        for index, turn in enumerate(self.log):
-            stale = turn.approves and turn.subject != gate.subject
-            if turn.gate == gate.name and index not in self._taken and not stale:
-                return self._take(index)
+        self._run.journal.record("gate", name=gate.name)
+        if self._taken < len(self.log):
+            return self._take()
         self._ledger.wait_at(gate)
         return None
 
@@ -191,10 +188,11 @@ class Approvals:
         self._ledger.save()
         return self._ledger.frozen[name]
 
-    def _take(self, index: int) -> Turn:
-        self._taken.append(index)
-        self._run.journal.record("approval", **asdict(self.log[index]))
-        return self.log[index]
+    def _take(self) -> Turn:
+        turn = self.log[self._taken]
+        self._taken += 1
+        self._run.journal.record("approval", **asdict(turn))
+        return turn
 
     def _from_terminal(self, gate: Gate, shown: str) -> Turn:
         heading = f"{gate.name} {gate.title}\n\n{shown.rstrip()}\n"

@@ -68,7 +68,7 @@ class Spp(Technique):
         loop.run()
         while True:
             logbook.store_stop(loop)
-            turn = brief.gates.ask("G5", logbook.selection(loop), loop.best.text, blocked=loop.blocked)
+            turn = brief.gates.ask("G5", logbook.selection(loop), blocked=loop.blocked)
             if turn.approves:
                 loop.finalize()
                 return loop.stopped_by
@@ -80,7 +80,7 @@ class Spp(Technique):
             logbook.store_failure(search.run_dir, result)
             return
         gates = loop.brief.gates
-        while not (turn := gates.ask("G6", report.store(loop, result), [result.prompt, result.why])).approves:
+        while not (turn := gates.ask("G6", report.store(loop, result))).approves:
             loop.follow(turn)
         checksum = gates.approvals.freeze(report.FROZEN, search.task.prompt.decoded.encode(result.prompt))
         report.store(loop, result, checksum)

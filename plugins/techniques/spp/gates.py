@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from apo import Approvals, Gate, Run, Turn, digest, write_file
+from apo import Approvals, Gate, Run, Turn, write_file
 
 from .markdown import bullets, page
 
@@ -46,13 +46,12 @@ class Gates:
         while not self.ask(name, describe()).approves:
             continue
 
-    def ask(self, name: GateName, shown: str, subject: object = None, blocked: Sequence[str] = ()) -> Turn:
+    def ask(self, name: GateName, shown: str, blocked: Sequence[str] = ()) -> Turn:
         title, phrase, may_change = _GATES[name]
         gate = Gate(
             name,
             title,
             self.options.phrases.get(name, phrase),
-            subject=digest(subject),
             may_change=(*_LOOP_OPTIONS, *may_change),
             may_explore=name in ("G5", "G6"),
             may_override=blocked,

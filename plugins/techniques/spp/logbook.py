@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _STOPS = {
     "threshold": "dev met the target",
-    "perfect": "train or dev has no error left",
+    "perfect": "train has no error left to diagnose",
     "plateau": "dev has stopped rising",
     "overfit": "the overfit guard tripped: train ran ahead of dev twice running",
     "budget.rounds": "it reached the iteration limit, budget.rounds",

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import inf
 
-from apo import Edit, Scorecard, Search, SearchOver, Turn, edits_between
+from apo import Edit, Scorecard, Search, SearchOver, Turn, edits_between, require_known
 
 from . import logbook
 from .gates import Gates
@@ -30,6 +30,7 @@ class Loop:
         self.search, self.brief = search, brief
         self._stages = Stages(search, brief.definitions, lambda: brief.gates.notes)
         search.panel = brief.parts.dev  # the threshold is held against the panel
+        search.keep(search.original)
         self.versions = [Version(1, *search.score([search.original], brief.parts.dev))]
         self.iterations: list[Iteration] = []
         self.stopped_by = ""
@@ -53,6 +54,8 @@ class Loop:
     def run(self, *, exploring: bool = False) -> None:
         with self._until_stopped():
             train = self._run_on_train()
+            seen = [*train.outcomes, *self.versions[-1].dev.outcomes]
+            require_known(self.search.settings.floors, self.search.labels, seen)
             if not (train.failures or exploring):
                 self.stopped_by = "perfect"
                 return
@@ -136,7 +139,7 @@ class Loop:
         options, current = self.brief.gates.options, stretch[-1]
         if self.search.settings.threshold.met(current.dev.score):
             return "threshold"
-        if not (current.dev.failures and self._run_on_train().failures):
+        if not self._run_on_train().failures:
             return "perfect"
         new = list({version.candidate: version for version in stretch}.values())[1:]
         if len(new) >= 2 and all((version.gap or 0) > options.gap for version in new[-2:]):
@@ -155,8 +158,6 @@ class Loop:
             yield
         except SearchOver as over:
             self.stopped_by = over.stopped_by
-        # On record, so that a replay stops here whatever the budget has since become: going on is the user's call.
-        self.search.run.journal.record("note", facts={"stopped": self.stopped_by}, stopped_by=self.stopped_by)
         self._publish()
 
 
