@@ -103,11 +103,15 @@ class Launcher:
 
             for name, path in submitted.items():
                 job: Any = SlurmJob(path, name)
-                job.cancel(check=False) if cancel else job.wait()
+                if cancel:
+                    job.cancel(check=False)
+                else:
+                    job.wait()
         else:
             import psutil
 
             running = [child for child in psutil.Process().children() if str(child.pid) in submitted]
-            for child in running if cancel else ():
-                child.send_signal(signal.SIGINT)
+            if cancel:
+                for worker in [worker for controller in running for worker in controller.children()]:
+                    worker.send_signal(signal.SIGINT)
             psutil.wait_procs(running)

@@ -41,7 +41,8 @@ def as_text(board: Leaderboard) -> str:
             notes.append(f"Job {entry.job} ({name}) fails a gate.")
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip() for row in table]
-    return "\n".join([*lines, "", *notes, _headline(board), *filter(None, [_method(board)])])
+    advice = "`apo apply` writes the winner's prompt." if board.winner and board.sweep.searching else ""
+    return "\n".join([*lines, "", *notes, *filter(None, [_headline(board), _method(board), advice])])
 
 
 def _rows(entry: Entry) -> str:
@@ -54,7 +55,7 @@ def _headline(board: Leaderboard) -> str:
         return "No job shows a reliable gain." if board.entries[0].error is None else "No job has a result."
     name = f"Job {winner.job} ({label(winner.varied)})"
     if board.sweep.searching:
-        return f"{name} wins: {winner.verdict}, by {points(winner.difference)} points. `apo apply` writes its prompt."
+        return f"{name} wins: {winner.verdict}, by {points(winner.difference)} points."
     level = sum(entry.verdict == "level" for entry in board.entries)
     doubt = f", but these rows cannot tell it from {count(level, 'other job')}" if level else ""
     return f"{name} scores highest{doubt}."

@@ -68,6 +68,15 @@ def test_a_proposal_that_breaks_a_guard_is_never_run(technique):
     assert any("invents the placeholder" in (sent(chat, "rejected") or "") for chat in models["optimizer"].chats)
 
 
+@pytest.mark.parametrize("technique", UPSTREAM)
+def test_a_run_that_the_budget_ended_goes_on_with_a_larger_one(technique):
+    models = tickets.models(lambda chat: edits_reply(("", f"Note {apo.digest(str(chat))[:6]}.")))
+    first = apo.optimize(technique=technique, budget={"calls": 70}, **models)
+    second = apo.resume(first.run_dir, budget={"calls": 400}, **models)
+    assert first.stopped_by == "budget.calls"
+    assert sum(first.calls.values()) < sum(second.calls.values()) <= 400
+
+
 @pytest.mark.parametrize("technique", ["mipro", "simba"])
 def test_demonstrations_are_added_on_request(technique):
     def route(chat):

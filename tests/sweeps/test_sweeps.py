@@ -141,6 +141,7 @@ def test_a_failure_stops_no_other_job_and_can_be_resumed(sweep, cli):
     resumed = cli("resume", "--json").json
     assert (resumed["verdict"], resumed["written"]) == ("improved", False)
     assert "_job1_" in resumed["run_dir"]
+    assert "Job 1 (" in Path(resumed["run_dir"]).with_name("leaderboard.html").read_text(encoding="utf-8")
 
 
 def test_a_refused_secret_is_neither_shown_nor_stored(sweep, server):
