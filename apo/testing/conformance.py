@@ -16,7 +16,6 @@ from apo.examples.example import Example
 from apo.examples.split import SealedRows
 from apo.files import digest
 from apo.models.chat import Chat
-from apo.runs.audience import Audience
 from apo.runs.folder import RunFolder
 from apo.runs.result import Result
 from apo.search.technique import Technique
@@ -28,14 +27,12 @@ _CRITERIA = "Each ticket reaches the right queue."
 _SMALL_BUDGET = 150
 
 
-class _Agreeable(Audience):
-    def ask(self, shown: str, question: str) -> str:
-        return "yes"
+_Named = Technique | str | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class _Trial:
-    technique: Technique | str
+    technique: _Named
     settings: Mapping[str, Any]
     folder: Path
 
@@ -45,7 +42,7 @@ class _Trial:
     def run(self, models: Mapping[str, Any], **settings: Any) -> Result:
         places = {"project": None, "folder": self.folder, "examples": tickets.rows(), "write": "never"}
         own = {**places, **models, **self.settings, **settings}
-        return optimize(technique=self.technique, audience=_Agreeable(), **own)
+        return optimize(technique=self.technique, **own)
 
 
 def _gains(trial: _Trial) -> None:
@@ -74,8 +71,8 @@ def _replays(trial: _Trial) -> None:
     same = [[event for event in decisions if event["event"] in ("candidate", "scored", "best")] for decisions in made]
     _require(same[0] == same[1], "two runs with one seed differed. Draw only on search.rng.")
     fresh = {role: replace(model, chats=[]) for role, model in models.items()}
-    technique = {} if isinstance(trial.technique, str) else {"technique": trial.technique}
-    resume(first.run_dir, audience=_Agreeable(), **fresh, **technique)
+    technique = {"technique": trial.technique} if isinstance(trial.technique, Technique) else {}
+    resume(first.run_dir, **fresh, **technique)
     _require(not any(model.chats for model in fresh.values()), "the resumed run called a model.")
 
 
@@ -127,8 +124,8 @@ _CHECKS = {
 PROMISES = tuple(_CHECKS)
 
 
-def check_technique(technique: Technique | str, *promises: str, **settings: Any) -> None:
-    """Raise AssertionError if the technique, an object or a registered name, breaks one of `promises` (default: all).
+def check_technique(technique: _Named, *promises: str, **settings: Any) -> None:
+    """Raise AssertionError if the technique, given as to `apo.optimize`, breaks one of `promises` (default: all).
 
     `settings` go to each run. The runs use a temporary folder and cache, and call no real model.
     """

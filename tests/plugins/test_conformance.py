@@ -8,11 +8,13 @@ from apo import Proposal, Question, Technique
 from apo.registry import registry
 from apo.testing import PROMISES, check_technique
 
+UNATTENDED = {"spp": {"gates": "auto"}}
+
 
 @pytest.mark.parametrize("promise", PROMISES)
 @pytest.mark.parametrize("technique", sorted(registry().plugins["technique"]))
 def test_every_registered_technique_conforms(technique, promise):
-    check_technique(technique, promise)
+    check_technique({"type": technique, **UNATTENDED.get(technique, {})}, promise)
 
 
 class Mend(dspy.Signature):
