@@ -8,13 +8,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 from apo import PromptFile, Settings, UsageError, cache_dir, check, digest, read_document, write_json
 
 _MOST_FILES = 20_000
 _MOST_BYTES = 512 << 20
-_LEFT_OUT = {".git", ".apo", "apo.yaml", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+_LEFT_OUT = {
+    ".git",
+    ".apo",
+    "apo.yaml",
+    "settings.local.json",
+    "__pycache__",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+}
 _LONG_AGO = 1_000_000_000
 
 log = logging.getLogger("apo")
@@ -90,6 +99,8 @@ def contents(files: Mapping[str, Path]) -> str:
 def private(settings: Settings, root: Path, *others: Path | None) -> frozenset[Path]:
     """What no program under test may see: apo's own records, which hold the right answers, and `others`."""
     paths = {path.resolve() for path in (settings.output_dir, cache_dir(), *others) if path}
+    if (temporary := Path(gettempdir()).resolve()).is_relative_to(root):
+        paths.add(temporary)  # or a copy would hold the other copies
     return frozenset(path for path in paths if not root.resolve().is_relative_to(path))
 
 

@@ -6,7 +6,6 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -24,8 +23,8 @@ _BASIC = (
     r"PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TERM|TMPDIR|TEMP|XDG_\w+|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA"
     r"|(?i:(https?|no)_proxy)|SSL_CERT_\w+|NODE_EXTRA_CA_CERTS"
 )
-_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|HEADERS", re.I)
-_SHORTEST_SECRET = 8
+_SECRET = re.compile(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD|HEADERS)$", re.I)
+_SHORTEST_SECRET = 12
 _KEEP_TO_THE_RULES = "This run is an evaluation. If a tool call is refused, say so; do not look for a way around it."
 
 
@@ -90,9 +89,10 @@ class Agent(ABC):
         return capture, None if done.stopped else fault
 
     def redact(self, text: str, launch: Launch) -> str:
-        """Transcripts are stored and shown to other models, so the values of secret variables leave them."""
+        """Transcripts are stored and shown to other models. A value written in eval.yaml is no secret, and stays."""
+        written = [*self.env.values(), *self.spec.env.values()]
         for name, value in {**os.environ, **self._own_env(), **launch.env}.items():
-            if _SECRET.search(name) and len(value) >= _SHORTEST_SECRET and not value.isdigit():
+            if _SECRET.search(name) and len(value) >= _SHORTEST_SECRET and value not in written:
                 text = text.replace(value, f"[{name}]")
         return text
 
@@ -216,8 +216,8 @@ class Codex(Agent):
         mode = self.spec.permission_mode
         sandbox = ["--sandbox", "read-only" if mode == "plan" else "workspace-write"]
         settings = self.spec.settings | ({"model_reasoning_effort": self.spec.effort} if self.spec.effort else {})
-        options = [("--cd", str(launch.workspace)), ("--model", self.model)]
-        options += [("--config", f"{name}={_toml(value)}") for name, value in settings.items()]
+        options = [("-C", str(launch.workspace)), ("--model", self.model)]
+        options += [("-c", f"{name}={_toml(value)}") for name, value in settings.items()]
         access = ["--dangerously-bypass-approvals-and-sandbox"] if mode == "bypassPermissions" else sandbox
         return ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check", *access, *_given(options), "-"]
 
@@ -230,8 +230,7 @@ class Codex(Agent):
         turns = [line.get("usage") or {} for line in lines if line.get("type") == "turn.completed"]
         total: Counter[str] = Counter()
         for usage in turns:
-            with suppress(TypeError):
-                total.update(usage)
+            total.update({name: count for name, count in usage.items() if isinstance(count, int)})
         cached = total["cached_input_tokens"]
         tokens = {"input": total["input_tokens"] - cached, "output": total["output_tokens"], "cache_read": cached}
         failed = [as_text(line.get("error")) for line in lines if line.get("type") == "turn.failed"]

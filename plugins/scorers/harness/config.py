@@ -30,6 +30,14 @@ def _inside(path: str) -> str:
     return str(parsed)
 
 
+def _numbered(pattern: str) -> str:
+    try:
+        pattern.format(n=1)
+    except (LookupError, ValueError, AttributeError):
+        raise ValueError("write the case's number as {n} or {n:03d}, or give `*`") from None
+    return pattern
+
+
 Inside = Annotated[str, AfterValidator(_inside)]
 Environment = dict[str, str | int | float | bool | None]
 
@@ -113,7 +121,7 @@ class Inputs(OpenSection):
 class Output(OpenSection):
     path: Inside | None = None
     tool: str = ""
-    batch_pattern: str = ""
+    batch_pattern: Annotated[str, AfterValidator(_numbered)] = ""
     about: Any = Field(None, alias="schema")
     types: Any = None
 

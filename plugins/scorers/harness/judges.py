@@ -12,6 +12,7 @@ from jinja2 import TemplateSyntaxError
 
 from apo import Grade, UsageError, did_you_mean, read_text
 
+from ...runners.command_line import CommandLine
 from .builtin import ARGUMENTS, PROMPTS
 from .config import Config, JudgeSpec
 from .python_judges import check_source
@@ -147,6 +148,9 @@ def _kind_and_template(spec: JudgeSpec, root: Path) -> tuple[str, str]:
         if not (spec.function and package and (PathFinder.find_spec(package, [str(root)]) or find_spec(package))):
             raise UsageError(f"give a `module` that can be imported from {root}, and its `function`.")
         return "code", ""
+    if spec.agent and spec.agent.runner.type == "cli":
+        place = "agent.runner.command"
+        CommandLine.of(spec.agent.runner.command, place).refuse_shell(["args"], place)
     context = [f"\n\n{Path(name).name}:\n{read_text(root / name)}" for name in spec.context]
     if spec.name != PAIRWISE:
         text = completed(text, rubric=bool(spec.llm_rubric), agent=bool(spec.agent))

@@ -94,8 +94,11 @@ def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
 def _root(config: Config, source: Path, folder: Path) -> Path:
     """The current folder, unless the config belongs to another project."""
     own = next((parent.parent for parent in source.parents[:2] if parent.name == "eval"), source.parent)
-    elsewhere = config.target and not config.runner.plugin_dirs and not skills.find_skill(config, folder)
-    return own if elsewhere or not source.is_relative_to(folder) else folder
+    if not source.is_relative_to(folder):
+        return own
+    if config.target and not config.runner.plugin_dirs and not skills.find_skill(config, folder):
+        return own if skills.find_skill(config, own) else folder
+    return folder
 
 
 def _nearby(path: Path) -> Path:
@@ -120,7 +123,8 @@ def _bench(
     judges: Sequence[EvalJudge],
     settings: Settings,
 ) -> Bench:
-    execution, path = config.execution, (prompt.path or skills.file_under_test(config, root, source)).absolute()
+    execution, named = config.execution, prompt.path or skills.file_under_test(config, root, source)
+    path = named.parent.resolve() / named.name
     model = options.model or config.models.skill
     agent: Agent = AGENTS[config.runner.type](
         spec=config.runner,
@@ -205,7 +209,8 @@ def _obstacles(options: "Harness", bench: Bench, path: Path, judges: Sequence[Ev
     if config.inputs.tools and config.runner.type != "cli" and not options.skip_interception:
         yield (
             f"{path}, at `inputs.tools`: apo does not intercept tool calls, so the agent could reach what these rules "
-            "guard. To run all the same, with the tools that they name denied, set scorer.skip_interception=true."
+            "guard. To run all the same, with the tools that they name denied, "
+            "add scorer=harness scorer.skip_interception=true."
         )
     personal = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "skills", config.target, "SKILL.md")
     if config.runner.type == "claude-code" and config.target and personal.is_file():
@@ -218,6 +223,8 @@ def _cautions(bench: Bench, judges: Sequence[EvalJudge], settings: Settings) -> 
         yield f"there is no skill `{config.target}`, so the file under test is {bench.place}."
     if (stated := config.execution.max_budget_usd) and cap < stated:
         yield f"`max_budget_usd: {stated:g}` is lowered to {cap:g}, half of budget.dollars. Raise that to keep it."
+    elif config.runner.type == "claude-code":
+        yield f"each run of the agent may cost up to ${cap:g}. The budget counts that; a dry run's estimate does not."
     if config.runner.type == "codex" and "budget.dollars" in settings.given:
         raise UsageError(
             "budget.dollars cannot be kept, since Codex reports no cost. Cap budget.calls or budget.tokens."

@@ -47,7 +47,7 @@ def mounts(config: Config, root: Path, prompt: Path, *, mirror: bool) -> dict[st
     own = [root / name for name in _RESOURCES] + [path for path in root.glob(".claude/*") if path.is_dir()]
     if config.runner.workspace_mode == "repo":
         own = [root]
-    elif prompt.is_relative_to(root) and prompt.parent != root:
+    elif prompt.is_relative_to(root) and prompt.parent not in (root, root / ".claude"):
         own.append(prompt.parent)
     places = {path.relative_to(root).as_posix(): path for path in own}
     if config.runner.type == "codex":

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from apo import Example, Gateway, Grade, Model, Outcome, Reply, Role, Task, Trial, UsageError
+from apo import Example, Gateway, Grade, Outcome, Reply, Role, Task, Trial, UsageError
 
 from ...runners.workspace import Tree, contents, scratch, unread
 from . import pairwise, transcript
@@ -31,7 +31,6 @@ class HarnessTask(Task):
     counted: Sequence[str]
     """The judges that decide whether a case passes."""
     pairwise_judge: EvalJudge | None
-    judge_model: Model | None = None
     runs: Runs
     run_id: str | None
     baseline: str | None
@@ -68,8 +67,6 @@ class HarnessTask(Task):
     def completed(self, gateway: Gateway) -> Task:
         if self.obstacles:
             raise UsageError("\n".join(self.obstacles))
-        if self.judge_model:
-            gateway.models["judge"] = self.judge_model
         return self
 
     def context(self, example: Example) -> str:
@@ -78,8 +75,6 @@ class HarnessTask(Task):
 
     def objection(self, gateway: Gateway) -> str | None:
         bench, text = self.bench, self.prompt.text
-        if bench.agent.spec.type != "cli" and Path(bench.place).name == "SKILL.md":
-            return None  # these agents read every skill as they start, so a read would show nothing
 
         def reads() -> Iterator[bool | None]:
             trials = [(text, self.cases[row.id]) for row in self.examples]
@@ -161,7 +156,8 @@ class HarnessTask(Task):
 
     def transcript(self, reply: Reply) -> str:
         capture = Capture(**reply.record)
-        return "\n".join(filter(None, [transcript.narrative(capture.events) or capture.stdout, capture.stderr]))
+        errors = capture.stderr if capture.exit_code else ""
+        return f"{transcript.narrative(capture.events) or capture.stdout}\n{errors}".strip()
 
     def _run_id(self, gateway: Gateway) -> str:
         return self.run_id or gateway.run_dir.name

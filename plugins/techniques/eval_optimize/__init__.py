@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import dspy
 
-from apo import Candidate, Plugins, Proposal, Question, Result, Scorecard, Search, Technique, hookimpl, unified_diff
+from apo import Candidate, Plugins, Proposal, Question, Result, Scorecard, Search, Technique, changed_lines, hookimpl
 
 from .attempts import Attempt, changes
 from .findings import Findings
@@ -36,8 +36,9 @@ class Repair(dspy.Signature):
 
     Change as little as mends the cause, in the prompt's own voice. Correct the line at fault rather than adding a rule
     that contradicts it. Tell the agent why the change matters to the people who use its work, in place of capitals and
-    musts. Cases that you have not seen must pass too, so name no case, no value from one, and no judge. Keep the
-    passing cases passing. You cannot change a judge: if one is wrong, say so, and do not bend the prompt to it."""
+    musts. A format or a list that every case must keep to belongs in the prompt; the details of one case, and any word
+    of the judges, do not. Keep the passing cases passing. You cannot change a judge: if one is wrong, say so, and do
+    not bend the prompt to it."""
 
     failure_map: str = dspy.InputField(desc="which judges fail, and on which cases")
     judges: str = dspy.InputField(desc="how the failing judges decide")
@@ -69,12 +70,14 @@ class EvalOptimize(Technique):
         if not current.failures:
             return "perfect"
         for number in search.rounds(patience=None):
-            search.note(FAILURES=findings.failure_map(current))
+            for line in findings.failure_map(current).splitlines():
+                search.note(FAILING=line)
             failed = Counter(attempt.kind for attempt in attempts if not attempt.kept)
             ruled_out = [kind for kind, times in failed.items() if kind and times >= _FAILURES_OF_A_KIND]
             for child in search.propose([_proposal(search, findings, current, attempts, ruled_out)]):
-                diff = unified_diff(current.candidate.text, child.text)
-                search.note(HYPOTHESIS=child.notes["hypothesis"], EVIDENCE=child.notes["evidence"], EDIT=f"\n{diff}")
+                search.note(HYPOTHESIS=child.notes["hypothesis"], EVIDENCE=child.notes["evidence"])
+                for line in changed_lines(current.candidate.text, child.text).splitlines():
+                    search.note(EDIT=line)
                 attempt, card = self._try(search, number, current, child, findings.counted)
                 attempts.append(attempt)
                 search.note(OUTCOME=attempt.outcome)

@@ -43,7 +43,7 @@ class Attempt:
         line = before.count("\n", 0, min(edit.start for edit in child.edits)) + 1
         diff = "\n".join(f"    {changed}" for changed in changed_lines(before, child.text).split("\n"))
         heading = f"Iteration {self.number}, at line {line} ({self.kind or 'an edit'}). {self.outcome}"
-        return "\n\n".join(filter(None, [heading, child.notes["hypothesis"], diff]))
+        return "\n\n".join(filter(None, [heading, " ".join(child.notes["hypothesis"].split()), diff]))
 
 
 def changes(before: Scorecard, after: Scorecard, counted: Sequence[str] | None) -> Changes:

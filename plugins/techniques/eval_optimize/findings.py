@@ -54,7 +54,7 @@ class Findings:
 
     def transcript(self, outcome: Outcome) -> str:
         """Empty if it adds nothing to the output."""
-        text = self._eval.transcript(outcome.reply).strip() if self._eval else ""
+        text = self._eval.transcript(outcome.reply) if self._eval else ""
         return "" if text in outcome.output else text
 
     def store(self, tried: Scorecard, current: Scorecard, attempts: Sequence[Attempt]) -> None:
@@ -74,10 +74,17 @@ class Findings:
         write_file(self._path, "".join(f"## {title}\n\n{text}\n\n" for title, text in sections.items() if text))
 
     def close(self, result: Result) -> None:
-        if self._path.exists():
-            report = read_text(self._path).partition("\n## Final check\n")[0].rstrip()
-            write_file(self._path, f"{report}\n\n## Final check\n\n{result.why}\n")
-            self._search.run.audience.hear({"event": "note", "facts": {"REPORT": f"\n{report}\n"}})
+        """Add the verdict to the report, and say its main lines."""
+        if not self._path.exists():
+            return
+        report, title = read_text(self._path).partition("\n## Final check\n")[0].rstrip(), ""
+        write_file(self._path, f"{report}\n\n## Final check\n\n{result.why}\n")
+        for line in report.splitlines():
+            if line.startswith("## "):
+                title = line[3:].upper().replace(" ", "_")
+            elif line.startswith(("- ", "Iteration ")):
+                self._search.note(**{title: line.removeprefix("- ")})
+        self._search.note(REPORT=f"{self._path.name}, in the run's folder")
 
     def _failing(self, card: Scorecard) -> dict[str, list[Outcome]]:
         """By judge, the most failures first."""

@@ -1,0 +1,1 @@
+tip: The mayor lost a vote of confidence in the council on Tuesday.

@@ -1,0 +1,1 @@
+tip: Astronomers at the university have found a planet orbiting two stars.

@@ -1,0 +1,1 @@
+tip: A local sprinter broke the national record for the 200 metres.

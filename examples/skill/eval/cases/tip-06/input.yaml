@@ -1,0 +1,1 @@
+tip: Shares in the shipping firm rose eight percent after a takeover bid.

@@ -1,0 +1,1 @@
+tip: Three candidates will stand in the spring election for governor.

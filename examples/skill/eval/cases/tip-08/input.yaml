@@ -1,0 +1,1 @@
+tip: Biologists have described a new species of frog from the marshes.

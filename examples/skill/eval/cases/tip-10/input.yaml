@@ -1,0 +1,1 @@
+tip: The regional bank is raising its mortgage rates next month.

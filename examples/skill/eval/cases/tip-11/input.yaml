@@ -1,0 +1,1 @@
+tip: The opposition party has chosen a new leader.

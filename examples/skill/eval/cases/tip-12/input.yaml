@@ -1,0 +1,1 @@
+tip: Physicists measured the lifetime of the neutron more precisely than ever.

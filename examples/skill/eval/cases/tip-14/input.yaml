@@ -1,0 +1,1 @@
+tip: A furniture retailer has filed for bankruptcy, owing millions to suppliers.

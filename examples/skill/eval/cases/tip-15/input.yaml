@@ -1,0 +1,1 @@
+tip: Parliament will debate a bill to lower the voting age.

@@ -1,0 +1,1 @@
+tip: A fossil from the quarry turns out to be an unknown dinosaur.

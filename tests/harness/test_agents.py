@@ -1,0 +1,190 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import apo
+from apo.testing import ScriptedModel, edits_reply
+
+REPAIR = ScriptedModel(script=lambda chat: edits_reply(("Optionally", "Always")))
+
+
+def ended(pid):
+    try:
+        psutil.Process(pid).wait(5)
+    except psutil.NoSuchProcess:
+        return True
+    except psutil.TimeoutExpired:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_cases_run_side_by_side_and_see_no_answers(harness, cli):
+    dataset = {"path": "eval/cases", "workspace": {"files": ["src", "reference.md"]}}
+    harness.make([{"topic": "meet a"}, {"topic": "meet b"}], {"timeout": 20, "max_budget_usd": 1}, dataset=dataset)
+    for name in ("annotations.yaml", "reference.md", "answers.yaml", "src/a.txt", "other.txt"):
+        harness.write(f"eval/cases/c0/{name}", "a: 1")
+    cli("eval", "--run-id", "r")
+    first, second = sorted(harness.calls, key=lambda call: call["argv"])
+    assert first["files"] == [".claude/skills/note/SKILL.md", "answers.yaml", "input.yaml", "src/a.txt"]
+    assert first["cwd"] != second["cwd"] and not Path(first["cwd"]).exists()
+    assert harness.summary("r")["judges"]["titled"]["scored_cases"] == 2
+
+
+def test_a_case_is_one_argument_whatever_it_holds(harness, cli):
+    topic = 'it\'s $(touch x) "é"; {model}  `id`'
+    runner = {"type": "cli", "command": f"{harness.outside}/agent {{args}} --on={{topic}} {{model}}"}
+    harness.make([{"topic": topic}], {"arguments": "{topic} {tone?}"}, runner=runner)
+    cli("eval", "--model", "m1")
+    assert harness.calls[0]["argv"] == [topic, f"--on={topic}", "m1"]
+
+
+def test_a_repeat_is_free_until_a_case_or_the_skills_other_files_change(harness, cli):
+    harness.make()
+    sent = [cli("eval", "--json").json["calls"]["task"]]
+    for name in ("eval/cases/c0/annotations.yaml", "eval/cases/c0/answers.yaml", ".claude/skills/note/style.md"):
+        harness.write(name, "a: 1")
+        sent.append(cli("eval", "--json").json["calls"]["task"])
+    assert sent == [2, 0, 1, 2]
+
+
+def test_a_time_out_fails_the_case_and_ends_the_process_tree(harness, cli):
+    harness.make([{"topic": "hang"}], {"timeout": 1.5})
+    assert cli("eval", "--json").json["score"] == 0
+    assert ended(harness.calls[0]["child"])
+
+
+def test_ctrl_c_ends_the_process_tree(harness):
+    harness.make([{"topic": "hang"}])
+    with subprocess.Popen([sys.executable, "-m", "apo", "eval"], stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not any(path.read_text() for path in (harness.outside / "calls").iterdir()):
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    assert ended(harness.calls[0]["child"])
+
+
+@pytest.mark.parametrize(("topic", "runner"), [("crash", {}), ("outage", {"runner": {"type": "claude-code"}})])
+def test_an_outage_is_neither_scored_nor_cached(harness, cli, topic, runner):
+    harness.make([{"topic": topic}], **runner)
+    assert [cli("eval").code, cli("eval").code, len(harness.calls)] == [3, 3, 2]
+
+
+def test_an_exit_code_is_scored_if_a_judge_looks_at_it(harness, cli):
+    harness.make(
+        [{"topic": "crash"}, {"topic": "a"}], judges=[{"name": "ok", "check": "return not outputs['exit_code']"}]
+    )
+    assert cli("eval", "--json").json["score"] == 50
+
+
+def test_the_agents_cost_counts_against_the_budget(harness, cli):
+    harness.make(6, {"env": {"COST": "0.4"}})
+    assert "budget.dollars" in cli("eval", "budget.dollars=1").err
+    assert len(harness.calls) == 2
+
+
+def test_claude_code_gets_the_permissions_of_the_eval_and_no_more(harness, cli, monkeypatch):
+    monkeypatch.setenv("TRACKER_TOKEN", "not-for-the-agent")
+    permissions = {"allow": ["Skill"], "deny": [{"path": "eval/", "tools": ["Bash"]}]}
+    harness.make(1, {"max_budget_usd": 2}, runner={"type": "claude-code"}, permissions=permissions)
+    harness.write(".claude/settings.json", '{"permissions": {"deny": ["WebFetch"]}}')
+    result = cli("eval", "--json").json
+    [call] = harness.calls
+    options = dict(zip(call["argv"], call["argv"][1:], strict=False))
+    assert call["stdin"] == "/note topic 0"
+    assert (options["--allowed-tools"], options["--max-budget-usd"]) == ("Skill", "2")
+    assert "--permission-mode" not in options and "TRACKER_TOKEN" not in call["env"]
+    assert call["settings"]["permissions"]["allow"] == ["Skill"]
+    assert {"WebFetch", "Read(eval/**)", "Edit(eval/**)"} < set(call["settings"]["permissions"]["deny"])
+    assert (result["dollars"]["task"], result["tokens"]["task"]) == (0.25, 15)
+
+
+def test_a_personal_skill_that_would_hide_the_candidate_is_refused(harness, cli):
+    harness.make(runner={"type": "claude-code"}).write(harness.outside / "claude-home/skills/note/SKILL.md", "Mine.")
+    assert "in place of the candidate" in cli("eval").err
+
+
+def test_a_skill_in_a_plugin_is_staged_with_the_candidate(harness):
+    execution = {"skill": "kit:note", "env": {"READS": ".staged-plugins/kit/own/note/SKILL.md"}}
+    harness.make(1, execution, runner={"type": "claude-code", "plugin_dirs": ["kit"]})
+    harness.write("kit/.claude-plugin/plugin.json", '{"skills": "./own"}')
+    harness.write("kit/own/note/SKILL.md", "Optionally add a title.\n")
+    assert apo.optimize(technique="eval_optimize", optimizer=REPAIR).best == "Always add a title.\n"
+
+
+def test_codex_runs_in_its_sandbox_and_its_reads_are_seen(harness, cli):
+    runner = {"type": "codex", "effort": "low"}
+    harness.make(1, runner=runner, judges=[{"name": "docs", "builtin": "process/consulted_docs"}])
+    harness.write("eval/cases/c0/annotations.yaml", {"expected_files": ["docs/style.md"]})
+    result = cli("eval", "--json").json
+    [call] = harness.calls
+    assert {"workspace-write", 'model_reasoning_effort="low"'} < set(call["argv"])
+    assert "Optionally" in call["skill"]
+    assert (result["score"], result["tokens"]["task"]) == (100, 107)
+
+
+def test_a_batch_is_one_run_whose_files_are_dealt_to_the_cases(harness, cli):
+    judge = {"name": "own", "check": "return [*outputs['files'].values()] == [outputs['inputs'].partition(' ')[2]]"}
+    outputs = [{"path": "output", "batch_pattern": "N-{n}"}]
+    harness.make(10, {"mode": "batch", "arguments": "batch.yaml"}, outputs=outputs, judges=[judge])
+    assert (cli("eval", "--json", "--run-id", "r").json["score"], len(harness.calls)) == (100, 1)
+    assert Path("eval/runs/note/r/stdout.log").read_text() == "done\n"
+
+
+def test_prompt_mode_improves_the_instruction_file(harness):
+    harness.make(1, {"skill": None, "prompt": "{{ input.topic }}", "env": {"READS": "AGENTS.md"}})
+    harness.write("AGENTS.md", "Optionally add a title.\n")
+    assert apo.optimize(technique="eval_optimize", optimizer=REPAIR, write="always").written
+    assert Path("AGENTS.md").read_text() == "Always add a title.\n"
+
+
+def test_hooks_run_in_order_and_hand_on_values_but_not_in_a_replay(harness, cli):
+    log = harness.outside / "hooks"
+    phases = ["before_all", "before_each", "after_each", "after_all"]
+    hooks = {phase: [{"command": f'echo {phase} "$CASE_ID" >> {log}'}] for phase in phases}
+    hooks["before_each"] += [
+        {"command": "echo '{env: {SAYS: hello}, data: {port: 7}}' > .hook-outputs.yaml"},
+        {"command": "exit 1", "condition": "false"},
+    ]
+    case = "$AGENT_EVAL_RUNS_DIR/note/$AGENT_EVAL_RUN_ID/cases/c0"
+    hooks["before_scoring"] = [{"command": f'echo -n "!" >> "{case}/output/note.md"'}]
+    seen = "[outputs[key] for key in ('stdout', 'hook_outputs', 'output_content')]"
+    check = f"return {seen} == ['hello\\n', dict(port=7), 'topic 0!']"
+    harness.make(1, hooks=hooks, judges=[{"name": "told", "check": check}])
+    assert [cli("eval", "--json").json["score"] for _ in range(2)] == [100, 100]
+    assert log.read_text().split() == ["before_all", "before_each", "c0", "after_each", "c0", "after_all"]
+
+
+def test_a_failing_hook_stops_the_run(harness, cli):
+    harness.make(hooks={"before_all": [{"command": "echo no database; exit 1"}]})
+    failed = cli("eval")
+    assert (failed.code, harness.calls) == (3, [])
+    assert "no database" in failed.err
+
+
+def test_a_secret_that_the_agent_prints_is_not_stored(harness, cli, monkeypatch):
+    monkeypatch.setenv("TRACKER_TOKEN", "made-up-secret")
+    harness.make(1, {"env": {"SAYS": "$TRACKER_TOKEN"}})
+    cli("eval", "--run-id", "r")
+    assert Path("eval/runs/note/r/cases/c0/stdout.log").read_text() == "[TRACKER_TOKEN]\n"
+
+
+def test_a_runner_that_reads_the_original_is_noticed(harness):
+    harness.make(2, {"env": {"READS": str(harness.skill)}})
+    result = apo.optimize(technique="eval_optimize", optimizer=REPAIR)
+    assert (result.verdict, result.calls["optimizer"]) == ("unchanged", 0)
+    assert "did not read the candidate" in result.why
+
+
+def test_config_dir_leads_to_the_candidate_and_not_to_the_answers(harness, monkeypatch):
+    monkeypatch.setenv("PATH", os.environ["REAL_PATH"])
+    harness.make(1, runner={"type": "cli", "command": "bash {config_dir}/run.sh {config_dir}"})
+    title = 'sed -n "s/^Always/#/p" "$1/.claude/skills/note/SKILL.md" > output/a'
+    script = f'git diff --quiet HEAD && test ! -e "$1/eval" && {title}'
+    harness.write("run.sh", script)
+    assert apo.optimize(technique="eval_optimize", optimizer=REPAIR).after == 100

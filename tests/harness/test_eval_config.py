@@ -1,0 +1,78 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from apo.documents import schema_path
+from apo.plugins.scorers.harness.config import Config
+
+
+def test_the_schema_is_the_one_that_the_classes_give():
+    stored = json.loads(schema_path("eval").read_text())
+    assert stored == {"$schema": stored["$schema"], **Config.model_json_schema()}
+
+
+@pytest.mark.parametrize("place", ["eval.yaml", "eval/note.yaml", "eval/note/eval.yaml"])
+def test_a_config_is_found_and_a_dry_run_starts_nothing(harness, cli, place):
+    hooks = {"before_all": [{"command": "echo ran > hooked"}]}
+    harness.make(dataset={"path": str(harness.root / "eval/cases")}, hooks=hooks)
+    text = Path("eval.yaml").read_text()
+    Path("eval.yaml").unlink()
+    harness.write(place, text)
+    plan = cli("--dry-run", "--json").json
+    assert plan["prompt_file"] == ".claude/skills/note/SKILL.md"
+    assert "'topic 0'" in plan["request"]
+    assert not harness.calls and not Path("hooked").exists()
+
+
+def test_several_configs_need_a_choice(harness, cli):
+    harness.make().write("eval/other/eval.yaml", "judges: []")
+    assert "--config" in cli("validate").err
+    assert cli("validate", "--config", "eval.yaml").code == 0
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ({"execution": {"steps": [{"id": "a", "skill": "note"}]}}, "execution.steps"),
+        ({"execution": {"skill": "nite"}, "runner": {"type": "claude-code"}}, "did you mean `note`"),
+        ({"execution": {"arguments": "{subject}"}}, "Add the field `subject`"),
+        ({"execution": {"arguments": "{{ input.subject }}"}}, "c0/input.yaml"),
+        ({"runner": {"type": "responses-api"}}, "runner.type"),
+        ({"runner": {"type": "cli", "command": "bash -c 'run {args}'"}}, "a shell would run"),
+        ({"thresholds": {"titled": {"min_passrate": 1}}}, "did you mean `min_pass_rate`"),
+        ({"outputs": [{"path": "../up"}]}, "inside the workspace"),
+        ({"judges": [{"name": "a", "check": "return ("}]}, "judge `a`"),
+        ({"judges": [{"name": "a", "builtin": "cost_budgte"}]}, "did you mean `cost_budget`"),
+        ({"judges": [{"name": "a", "module": "nowhere", "function": "f"}]}, "can be imported"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(harness, cli, config, said):
+    harness.make(**config)
+    ended = cli("eval")
+    assert (ended.code, harness.calls) == (2, [])
+    assert said in ended.err
+
+
+def test_a_key_without_effect_is_named(harness, cli):
+    harness.make(mlflow={"experiment": "notes"}, treshold={})
+    warnings = " ".join(cli("validate", "--json").json["warnings"])
+    assert "`mlflow` is not used" in warnings
+    assert "did you mean `thresholds`" in warnings
+
+
+def test_tool_interception_loads_but_runs_only_on_request(harness, cli):
+    harness.make(1, runner={"type": "claude-code"}, inputs={"tools": [{"match": "Calls to mcp__tracker__*"}]})
+    assert cli("--dry-run").code == 0
+    refused = cli("eval")
+    assert (refused.code, harness.calls) == (2, [])
+    assert "inputs.tools" in refused.err
+    assert cli("eval", "scorer=harness", "scorer.skip_interception=true").code == 0
+    assert "mcp__tracker__*" in harness.calls[0]["settings"]["permissions"]["deny"]
+
+
+def test_the_example_loads_from_another_folder(project, cli):
+    shutil.copytree(Path(__file__).parents[2] / "examples/skill", "skill", ignore=shutil.ignore_patterns(".apo"))
+    plan = cli("--dry-run", "--json", "--config", "skill/eval.yaml", "optimizer=manual").json
+    assert (plan["prompt_file"], plan["sealed_rows"]) == ("skill/.claude/skills/route-tip/SKILL.md", 6)
