@@ -1,0 +1,1 @@
+"""The miner: a harder corpus, from real use."""

@@ -1,0 +1,25 @@
+"""The files that `apo mine` works on, where the user has not named them."""
+
+from pathlib import Path
+
+from apo.config.settings import Settings
+
+_SKILLS = (".claude/skills/{}/SKILL.md", "skills/{}/SKILL.md", ".claude/commands/{}.md")
+_EXAMPLES = ("json", "jsonl", "csv", "tsv", "yaml", "yml", "xlsx")
+
+
+def prompt_file(settings: Settings, skill: str | None) -> Path:
+    if not skill or "prompt_file" in settings.given:
+        return settings.prompt_file
+    places = (settings.folder / place.format(skill.lstrip("/").rpartition(":")[2]) for place in _SKILLS)
+    return next((path for path in places if path.is_file()), settings.prompt_file)
+
+
+def examples_file(settings: Settings) -> Path:
+    usual = [settings.folder / f"examples.{suffix}" for suffix in _EXAMPLES]
+    return settings.examples_file or next((path for path in usual if path.exists()), usual[0])
+
+
+def state_file(corpus: Path) -> Path:
+    name = corpus.stem.removesuffix(".mined").removesuffix("examples").rstrip(".-_")
+    return corpus.with_name(f"{name}.corpus.json" if name else "corpus.json")

@@ -1,0 +1,1 @@
+"""The regression gate: a suite of prompts, held to a committed baseline."""

@@ -1,0 +1,115 @@
+"""The file that a suite is held to. It holds each prompt's text, and of its rows only hashes and values."""
+
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from filelock import FileLock
+
+from apo.documents import check, parse_json
+from apo.errors import UsageError
+from apo.examples.example import Example
+from apo.files import cache_dir, digest, read_text, write_file
+from apo.models.model import Model
+from apo.runs.plan import Plan
+from apo.scoring.task import JudgedTask
+
+FORMAT = 1
+
+Samples = Mapping[str, Sequence[float]]
+"""By a row's hash, its value in each sample that was scored."""
+
+_NEVER_GRADED = ("must_pass", "split", "seed_id", "difficulty_score", "failure_cluster", "freshness_weight")
+_LIST_OF_NUMBERS = re.compile(r"\[\n[\d.,\s]+\]")
+_LARGEST = 256 << 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    """How one prompt did."""
+
+    prompt: str
+    model: str
+    hashes: Mapping[str, str]
+    rows: Samples
+
+    @classmethod
+    def of(cls, plan: Plan, prompt: str, rows: Samples) -> "Entry":
+        return cls(prompt, plan.subject, hashes(plan) | {"prompt": digest(prompt)}, rows)
+
+    def changes(self, plan: Plan) -> list[str]:
+        """Which of `prompt`, `rows`, `model` and `judges` are other than they were."""
+        return [name for name, now in hashes(plan).items() if self.hashes[name] != now]
+
+    def to_json(self) -> dict[str, Any]:
+        rows = {key: [int(value) if value % 1 == 0 else value for value in self.rows[key]] for key in sorted(self.rows)}
+        return {
+            "score": round(score(self.rows), 2),
+            "model": self.model,
+            "hashes": self.hashes,
+            "prompt": self.prompt.split("\n"),
+            "rows": rows,
+        }
+
+
+def score(samples: Samples) -> float:
+    """From 0 to 100: the mean of the scored rows."""
+    return 100 * fmean([fmean(values) for values in samples.values() if values] or [0])
+
+
+def rows_of(plan: Plan) -> dict[str, Example]:
+    """By a hash of all that a row is graded on, so that its place and its id may change. Copies count once."""
+    rows: dict[str, Example] = {}
+    for row in (*plan.task.examples, *plan.task.test):
+        graded = {name: value for name, value in row.extra.items() if name not in _NEVER_GRADED}
+        key = digest([row.input, row.expected, graded])[:16]
+        if key not in rows or row.extra.get("must_pass"):
+            rows[key] = row
+    return rows
+
+
+def hashes(plan: Plan) -> dict[str, str]:
+    settings, task, plain = plan.settings, plan.task, plan.settings.to_json()
+    judges = [plain["scorer"], plain["judge"], task.fingerprint(), isinstance(task, JudgedTask) and task.judge.type]
+    if task.calls_per_row().get("judge"):
+        judges += [_identity(settings.judge_model), settings.eval_criteria]
+    return {
+        "prompt": digest(task.prompt.text),
+        "rows": digest(sorted(rows_of(plan))),
+        "model": digest([plain["runner"], task.subject or _identity(settings.model)]),
+        "judges": digest(judges),
+    }
+
+
+def read_baseline(path: Path) -> dict[str, Entry]:
+    """By prompt. Empty if there is no file."""
+    if not path.exists():
+        return {}
+    try:
+        data = parse_json(read_text(path, _LARGEST), str(path))
+        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+            raise UsageError(f"{path}: a newer apo wrote it.")
+        check(data, "baseline", str(path))
+    except UsageError as error:
+        raise UsageError(f"{error} Restore the baseline from version control, or move it away to start anew.") from None
+    return {
+        name: Entry("\n".join(entry["prompt"]), entry["model"], entry["hashes"], entry["rows"])
+        for name, entry in data["prompts"].items()
+    }
+
+
+def update_baseline(path: Path, entries: Mapping[str, Entry], dropped: Collection[str] = ()) -> None:
+    """The other prompts' entries stay as they are. Each row takes one line."""
+    with FileLock(cache_dir() / "locks" / f"{digest(str(path.resolve()))}.lock"):
+        merged = {**read_baseline(path), **entries}
+        prompts = {name: merged[name].to_json() for name in sorted(merged) if name not in dropped}
+        text = json.dumps({"format": FORMAT, "prompts": prompts}, indent=2, ensure_ascii=False)
+        write_file(path, _LIST_OF_NUMBERS.sub(lambda values: json.dumps(json.loads(values[0])), text) + "\n")
+
+
+def _identity(model: Model) -> list[Any]:
+    return [model.type, model.endpoint(), model.params]

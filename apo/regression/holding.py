@@ -1,0 +1,130 @@
+"""Holding one prompt to its entry in the baseline."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from apo.prompts.edits import unified_diff
+from apo.regression.baseline import Entry, Samples, rows_of, score
+from apo.regression.findings import BrokenRow, Check
+from apo.regression.sampling import Draws, Sampler
+from apo.regression.suite import Member
+from apo.regression.weighing import Weighing, weigh
+from apo.runs.allowance import Allowance
+from apo.runs.plan import Plan
+
+
+@dataclass(frozen=True)
+class Holding:
+    member: Member
+    plan: Plan
+    entry: Entry | None
+
+    @property
+    def changed(self) -> list[str]:
+        return self.entry.changes(self.plan) if self.entry else []
+
+    @property
+    def forced(self) -> bool:
+        return self.plan.settings.sample is not None
+
+    @property
+    def due(self) -> bool:
+        """Whether the prompt has to be run at all."""
+        return self.entry is None or bool(self.changed) or self.forced
+
+    def check(self, allowance: Allowance) -> tuple[Check, Entry | None]:
+        """The finding, and the entry that the baseline should take, if any."""
+        name, text, options = self.member.name, self.plan.task.prompt.text, self.member.options
+        if self.entry and not self.due:
+            was = score(self.entry.rows)
+            why = "nothing has changed, so no model was called"
+            notes = list(self._notes(self.entry.rows))
+            return Check(name, "unchanged", why, before=was, after=was, rows=len(self.entry.rows), notes=notes), None
+        with allowance.open(self.plan) as run:
+            sampler = Sampler(run, options)
+            if self.entry is None:
+                values = sampler.record(text, sampler.rows).values
+                why = f"its first baseline is {score(values):.1f} on {len(values)} rows"
+                notes = list(self._notes(values))
+                check = Check(name, "recorded", why, after=score(values), rows=len(values), notes=notes)
+                return check, Entry.of(self.plan, text, values)
+            before = self.standard(sampler)
+            if self.forced or {"prompt", "model"} & {*self.changed}:
+                draws, found = sampler.challenge(text, before, thorough=options.accept)
+            else:
+                draws = Draws(text, {key: list(values) for key, values in before.items()})
+                found = weigh(sampler.rows, before, before, options.strict_under)
+        check = self.finding(draws, found, self.entry.prompt)
+        if options.accept:
+            return replace(check, status="accepted"), Entry.of(self.plan, text, draws.values)
+        if not found.regressed:
+            advice = f"The baseline is behind on: {', '.join(self.changed)}. `apo regress accept=true` moves it."
+            check = replace(check, notes=[*check.notes, *[advice] * bool(self.changed)])
+        return check, None
+
+    def standard(self, sampler: Sampler) -> Samples:
+        """What the baseline's prompt scores on today's rows. It is run on those that the baseline cannot speak for.
+
+        Under another model the stored values stand even if the judges changed too, or the model's loss would not show.
+        """
+        assert self.entry
+        stale = "judges" in self.changed and "model" not in self.changed
+        known = {} if stale else {key: self.entry.rows[key] for key in sampler.rows if key in self.entry.rows}
+        return {**known, **sampler.record(self.entry.prompt, [key for key in sampler.rows if key not in known]).values}
+
+    def finding(self, draws: Draws, found: Weighing, earlier: str) -> Check:
+        rows, path = rows_of(self.plan), self.plan.settings.prompt_file
+        broken = [
+            BrokenRow(row.id, row.text, row.expected, out.output, out.grade.reason, bool(row.extra.get("must_pass")))
+            for key in dict.fromkeys([*found.forbidden, *found.broken])
+            for row, out in [(rows[key], draws.failures[key])]
+        ]
+        return Check(
+            self.member.name,
+            "regressed" if found.regressed else "passed",
+            _why(found, broken[: len(found.forbidden)]),
+            self.changed,
+            found.before,
+            found.after,
+            found.p,
+            found.rows,
+            broken,
+            [rows[key].id for key in found.fixed],
+            unified_diff(earlier, draws.text, path.name),
+            [*self._notes(draws.values), *self._moves(found)],
+        )
+
+    def _notes(self, values: Samples) -> Iterator[str]:
+        rows = rows_of(self.plan)
+        yield from self.plan.task.warnings
+        if unscored := [row.id for key, row in rows.items() if not values.get(key)]:
+            yield f"{len(unscored)} unscored, and left out; the first is row {unscored[0]}."
+        must_pass = [key for key, row in rows.items() if row.extra.get("must_pass")]
+        if failing := [rows[key].id for key in must_pass if max(values.get(key) or [1]) < 1]:
+            yield f"Must-pass rows that fail: {', '.join(failing)}."
+
+    def _moves(self, found: Weighing) -> Iterator[str]:
+        assert self.entry
+        if "rows" in self.changed:
+            now, then = rows_of(self.plan).keys(), self.entry.rows.keys()
+            yield f"Rows: {len(now - then)} new or edited, and {len(then - now)} of the baseline's are gone."
+        if "model" in self.changed:
+            yield f"The model or its settings changed: the baseline holds for {self.entry.model}."
+        if found.regressed and not self.changed:
+            yield "Nothing changed on your side, so the model's answers have drifted."
+        if found.after < (bar := self.member.options.pass_threshold) <= found.before:
+            yield f"The score has fallen under pass_threshold={bar:g}."
+
+
+def _why(found: Weighing, forbidden: Sequence[BrokenRow]) -> str:
+    figures = (
+        f"{found.before:.1f} to {found.after:.1f} on {found.rows} rows, "
+        f"{len(found.broken)} broken and {len(found.fixed)} fixed"
+    )
+    if found.lost:
+        return f"{figures} (p = {found.p:.2g})"
+    if any(row.must_pass for row in forbidden):
+        return f"{figures}; a must-pass row fails in every sample"
+    if forbidden:
+        return f"{figures}; with so few rows, one that fails in every sample is enough"
+    return f"{figures}, which noise can explain (p = {found.p:.2g})" if found.after < found.before else figures

@@ -1,0 +1,50 @@
+"""Searching for a prompt that passes the gate again."""
+
+from dataclasses import replace
+
+from apo.regression.baseline import Entry, score
+from apo.regression.findings import Check
+from apo.regression.holding import Holding
+from apo.regression.sampling import Sampler
+from apo.runs.allowance import Allowance
+from apo.runs.optimization import optimize_run
+from apo.runs.plan import Plan
+
+
+def repair_plan(holding: Holding, target: float = 100) -> Plan:
+    """The search writes nothing: the gate decides that."""
+    threshold = {"target": target, "comparator": ">="}
+    return Plan.of(holding.member.settings(technique=holding.member.options.repair, threshold=threshold, write="never"))
+
+
+def repair(holding: Holding, regressed: Check, allowance: Allowance) -> tuple[Check, Entry | None]:
+    """A repair is written if, on all rows, it reaches `pass_threshold` and is itself no regression."""
+    options, original = holding.member.options, holding.plan.task.prompt.text
+    # Stopping at pass_threshold would leave a prompt that had scored higher short of its baseline.
+    single_rows_count = regressed.rows < options.strict_under or any(row.must_pass for row in regressed.broken)
+    target = 100 if single_rows_count else max(options.pass_threshold, regressed.before or 0)
+    with allowance.open(repair_plan(holding, target)) as search:
+        best = optimize_run(search).best
+
+    def refused(why: str) -> tuple[Check, None]:
+        return replace(regressed, notes=[*regressed.notes, f"Not repaired: {why}. See {search.folder.path}."]), None
+
+    if best == original:
+        return refused(f"{options.repair} found nothing better")
+    with allowance.open(holding.plan) as run:
+        sampler = Sampler(run, options)
+        draws, found = sampler.challenge(best, holding.standard(sampler), thorough=True)
+    check, settings = holding.finding(draws, found, original), holding.plan.settings
+    if round(score(draws.values), 9) < options.pass_threshold:
+        return refused(
+            f"the best attempt scores {score(draws.values):.1f}, under pass_threshold={options.pass_threshold:g}"
+        )
+    if found.regressed:
+        return refused(f"the best attempt is a regression too ({check.why})")
+    if settings.write == "never" and "write" in settings.given:
+        return refused("the best attempt passes, but write=never is set")
+    if not ("model" in settings.given or holding.plan.task.subject or settings.write == "always"):
+        return refused(f"the best attempt passes on {settings.model.label}, but you named no model")
+    search.folder.apply()
+    notes = [f"It had regressed: {regressed.why}. `apo undo` restores that version.", *check.notes]
+    return replace(check, status="repaired", notes=notes), Entry.of(holding.plan, best, draws.values)
