@@ -24,6 +24,7 @@ from apo.programs import Finished, run_program
 from apo.prompts.edits import Edit, apply_edits, changed_lines, edits_between, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.template import fields, placeholders, render
+from apo.regression.api import regress
 from apo.runs.approvals import Approvals, Gate, Turn
 from apo.runs.audience import Audience
 from apo.runs.plan import Plan
@@ -134,6 +135,7 @@ __all__ = [
     "read_document",
     "read_examples",
     "read_text",
+    "regress",
     "render",
     "require_known",
     "resume",
