@@ -12,6 +12,7 @@ from apo.examples.example import Example, Input, fold, label_set, words
 from apo.examples.reading import examples_from, read_examples
 from apo.examples.split import SealedRows
 from apo.files import as_text, cache_dir, digest, read_text, write_file, write_json
+from apo.mining.api import mine
 from apo.models.budget import SearchOver, Spend
 from apo.models.chat import Chat, Message, Reply, Role, Transient
 from apo.models.gateway import Call, Gateway
@@ -127,6 +128,7 @@ __all__ = [
     "fold",
     "hookimpl",
     "label_set",
+    "mine",
     "optimize",
     "parse_json",
     "parse_yaml",
