@@ -49,7 +49,8 @@ class Pool:
         if not self.harvest.uses and not self._state.runs:
             hint = f"of `{options.skill_name}`" if options.skill_name else "(transcripts need skill_name=NAME)"
             self.warnings.append(f"No use {hint} was found in {options.history or files[0].parent}.")
-        self.rows = self.with_seeds(sorted(self._candidates(), key=lambda row: -freshness(row))[: options.most_rows])
+        ranked = sorted(self._candidates(), key=lambda row: (is_variant(row), -freshness(row)))
+        self.rows = self.with_seeds(ranked[: options.most_rows])
         if not (self.rows or self.own):
             dropped = [f"Left out as {why}: {count}." for why, count in (+self.harvest.dropped).items()]
             raise UsageError(" ".join(["There is nothing to build a corpus from.", *self.warnings, *dropped]))

@@ -61,7 +61,7 @@ def variants(
 ) -> list[Example]:
     """Asks for `count`, and returns those that are confirmed. `made` holds the seed ids and kinds to pass over."""
     wanted = list(islice(((seed, kind) for seed, kind in _pairs(seeds) if (seed.example.id, kind) not in made), count))
-    sample, labels = sample_name(run.plan.settings.sample, "mine"), ", ".join(form.labels)
+    sample, labels = sample_name(run.plan.settings.sample, "mine"), ", ".join(run.plan.task.labels)
     questions = [
         Question(
             Vary,

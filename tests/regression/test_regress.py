@@ -1,0 +1,264 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+from xml.etree import ElementTree
+
+import pytest
+import tickets
+from loopback import Server, error
+
+import apo
+from apo.documents import check
+from apo.testing import ScriptedModel
+
+GOOD = tickets.PROMPT + "".join(f"{tickets.rule(topic)}\n" for topic in tickets.ODD)
+BAD = GOOD.replace(f"{tickets.rule('voucher')}\n", "")
+
+
+@pytest.fixture
+def suite(project):
+    folder = project / "prompts"
+    folder.mkdir()
+    write(folder, GOOD, tickets.rows(48))
+    return folder
+
+
+@pytest.fixture
+def server():
+    with Server(tickets.answer) as running:
+        yield running
+
+
+@pytest.fixture
+def regress(cli, suite, server):
+    return lambda *more: cli("regress", *tickets.on(server), "samples=2", *more)
+
+
+def write(folder, prompt=None, rows=None, name="route"):
+    if prompt:
+        (folder / f"{name}.md").write_text(prompt)
+    if rows:
+        (folder / f"{name}.examples.json").write_text(json.dumps(rows))
+
+
+def failing(*numbers):
+    """A model that is right but on these cases, once the prompt has been edited."""
+
+    def script(chat):
+        hit = "edited" in chat[0].content and any(f"Case {number}:" in chat[-1].content for number in numbers)
+        return "nowhere" if hit else tickets.route(chat)
+
+    return ScriptedModel(script=script)
+
+
+def test_the_first_run_records_and_an_unchanged_prompt_costs_nothing(regress, suite, server, monkeypatch, project):
+    assert regress().code == 0
+    stored, sent = (suite / "baseline.json").read_text(), len(server.requests)
+    check(json.loads(stored), "baseline", "baseline")
+    assert stored.count(": [1, 1]") == 48
+    assert "needs attention" not in stored
+
+    monkeypatch.setenv("APO_CACHE_DIR", str(project / "cold"))
+    write(suite, rows=tickets.rows(48)[::-1])
+    again = regress("--json")
+    assert (again.code, again.json["prompts"][0]["status"], len(server.requests)) == (0, "unchanged", sent)
+    assert (suite / "baseline.json").read_text() == stored
+
+
+def test_a_regression_names_the_rows_shows_the_diff_and_leaves_the_baseline(regress, suite, project):
+    regress()
+    stored = (suite / "baseline.json").read_bytes()
+    write(suite, BAD + "```\n<img src=x> \x1b[2J\n")
+    write(suite, GOOD, tickets.rows(6), name="new")
+    ended = regress("junit_file=junit.xml", "summary_file=summary.md")
+    assert ended.code == 1
+    assert "row 4: Case 3: my voucher needs attention" in ended.out
+    assert f"-{tickets.rule('voucher')}" in ended.out
+    assert (suite / "baseline.json").read_bytes() == stored
+    cases = ElementTree.parse(project / "junit.xml").find("testsuite")
+    assert (cases.get("tests"), cases.get("failures")) == ("2", "1")
+    assert "8 broken" in cases.find("testcase[@name='route']/failure").get("message")
+    summary = (project / "summary.md").read_text()
+    assert "| route | regressed | 100.0 | 83.3 | prompt |" in summary
+    assert "<img" in summary.split("````")[1]
+
+    assert regress("accept=true").code == 0
+    assert [found["status"] for found in regress("--json").json["prompts"]] == ["unchanged", "unchanged"]
+
+
+def test_small_losses_add_up_against_the_baseline(suite):
+    numbers = []
+    model = ScriptedModel(script=lambda chat: failing(*numbers).script(chat))
+    apo.regress(model=model)
+    passed = []
+    for step in range(3):
+        numbers += [2 * step, 2 * step + 1]
+        write(suite, GOOD + "edited\n" * (step + 1))
+        passed.append(apo.regress(model=model).passed)
+    assert passed == [True, True, False]
+
+
+def test_broken_rows_are_weighed_against_fixed_ones(suite):
+    model = ScriptedModel(script=tickets.route)
+    write(suite, BAD)
+    apo.regress(model=model)
+    write(suite, GOOD.replace(tickets.rule("locker"), ""))
+    [found] = apo.regress(model=model).prompts
+    assert (found.status, len(found.broken), len(found.fixed)) == ("passed", 8, 8)
+
+
+@pytest.mark.parametrize(("count", "must_pass", "passed"), [(48, False, True), (48, True, False), (12, False, False)])
+def test_one_row_fails_the_gate_if_it_must_pass_or_the_suite_is_small(suite, count, must_pass, passed):
+    rows = tickets.rows(count)
+    rows[0]["must_pass"] = must_pass
+    write(suite, rows=rows)
+    model = failing(0)
+    apo.regress(model=model)
+    write(suite, GOOD + "edited")
+    assert apo.regress(model=model).passed is passed
+
+
+def test_a_slip_that_does_not_repeat_fails_nothing(suite):
+    asked = Counter()
+
+    def script(chat):
+        asked[chat] += 1
+        return failing(0).script(chat) if asked[chat] == 1 else tickets.route(chat)
+
+    write(suite, rows=tickets.rows(12))
+    model = ScriptedModel(script=script)
+    apo.regress(model=model)
+    write(suite, GOOD + "edited")
+    assert apo.regress(model=model).passed
+
+
+def test_changed_rows_model_and_judges_are_told_apart(suite):
+    model = ScriptedModel(script=tickets.route)
+    apo.regress(model=model)
+
+    def outcome(**settings):
+        [found] = apo.regress(**{"model": model, **settings}).prompts
+        return found.status, found.changed
+
+    assert outcome(model=ScriptedModel(script=lambda chat: "billing")) == ("regressed", ["model"])
+    assert outcome(judge={"type": "label", "labels": ["billing", "delivery", "account", "x"]}) == ("passed", ["judges"])
+    hard = [{"input": f"Case {n}: my parcel needs help", "expected": "account"} for n in range(20)]
+    write(suite, rows=tickets.rows(48) + hard)
+    assert outcome() == ("passed", ["rows"])
+
+
+def test_new_rows_cannot_hide_a_worse_prompt(suite):
+    model = ScriptedModel(script=tickets.route)
+    apo.regress(model=model)
+    write(suite, BAD, [{**row, "input": row["input"] + "!"} for row in tickets.rows(48)])
+    assert apo.regress(model=model).exit_code == 1
+
+
+def test_fresh_samples_catch_drift(regress, server):
+    regress()
+    server.answer = lambda body: "billing"
+    assert regress().code == 0
+    drifted = regress("fresh=true")
+    assert drifted.code == 1
+    assert "drifted" in drifted.out
+
+
+def test_an_outage_is_no_regression(regress, suite, server, project):
+    regress()
+    stored = (suite / "baseline.json").read_bytes()
+    write(suite, BAD)
+    server.answer = lambda body: error(401, "no such key")
+    assert regress("junit_file=junit.xml").code == 3
+    assert ElementTree.parse(project / "junit.xml").find("testsuite").get("errors") == "1"
+    assert (suite / "baseline.json").read_bytes() == stored
+
+
+def test_a_must_pass_row_that_cannot_be_scored_is_no_pass(regress, suite, server):
+    write(suite, rows=[{**row, "must_pass": True} for row in tickets.rows(48)])
+    regress()
+    write(suite, GOOD + "edited")
+    server.answer = lambda body: error(400, "no", "content_filter") if "Case 7:" in str(body) else tickets.answer(body)
+    assert regress().code == 3
+
+
+def test_a_repair_is_written_and_can_be_undone(regress, suite, cli, project):
+    (project / "examples.json").write_text("[not these")
+    regress()
+    write(suite, BAD)
+    ended = regress("repair=textgrad", "--json")
+    assert (ended.code, ended.json["prompts"][0]["status"]) == (0, "repaired")
+    assert tickets.rule("voucher") in (suite / "route.md").read_text()
+    assert regress("--json").json["prompts"][0]["status"] == "unchanged"
+    assert cli("undo").code == 0
+    assert (suite / "route.md").read_text() == BAD
+
+
+def test_a_repair_that_falls_short_changes_nothing(suite):
+    def half_hearted(chat):
+        return tickets.advise(chat).replace(tickets.rule("locker"), "Be careful.")
+
+    models = tickets.models(half_hearted)
+    apo.regress(**models)
+    stored, worse = (suite / "baseline.json").read_bytes(), BAD.replace(tickets.rule("locker"), "")
+    write(suite, worse)
+    result = apo.regress(repair="textgrad", **models)
+    assert result.exit_code == 1
+    assert "83.3, under pass_threshold=90" in result.prompts[0].notes[-1]
+    assert ((suite / "route.md").read_text(), (suite / "baseline.json").read_bytes()) == (worse, stored)
+
+
+def test_a_suite_has_folders_tables_and_settings_of_its_own(regress, suite, server):
+    (suite / "eu").mkdir()
+    (suite / "eu/v1.2.md").write_text(GOOD)
+    (suite / "eu/v1.2.examples.csv").write_text("ticket,queue\nmy parcel needs help,delivery\n")
+    (suite / "eu/v1.2.apo.yaml").write_text("columns: {expected: queue}\nmodel: {params: {temperature: 0.5}}\n")
+    write(suite, GOOD, name="lonely")
+    ended = regress("--json")
+    statuses = {found["name"]: found["status"] for found in ended.json["prompts"]}
+    assert statuses == {"route": "recorded", "eu/v1.2": "recorded", "lonely": "skipped"}
+    assert Counter(body.get("temperature") for body in server.requests) == {None: 96, 0.5: 2}
+
+
+def test_the_budget_holds_for_the_whole_suite(regress, suite, server):
+    write(suite, GOOD + "Thanks.", tickets.rows(48), name="second")
+    ended = regress("budget.calls=150")
+    assert (ended.code, len(server.requests) <= 150) == (2, True)
+    assert "budget.calls" in ended.err
+
+
+def test_a_dry_run_calls_and_writes_nothing(regress, suite, server):
+    assert regress("--dry-run", "--json").json["prompts"][0]["most_calls"] == 96
+    assert not server.requests
+    assert not (suite / "baseline.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("argument", "said"),
+    [
+        ("prompt_suite=.apo", "no such folder"),
+        ("prompt_suite=empty", "the suite is empty"),
+        ("only=rout", "did you mean `route`"),
+        ("pass_threshold=0.9", "Write 90"),
+        ("baseline_file=merged.json", "Restore the baseline"),
+    ],
+)
+def test_bad_input_is_refused_before_any_call(regress, project, server, argument, said):
+    (project / "empty").mkdir()
+    (project / "merged.json").write_text("<<<<<<< HEAD\n{}")
+    ended = regress(argument)
+    assert (ended.code, server.requests) == (2, [])
+    assert said in ended.err
+
+
+def test_pytest_collects_a_suite_when_asked(regress, suite, server):
+    write(suite, GOOD, tickets.rows(6), name="steady")
+    write(suite, GOOD, name="lonely")
+    regress()
+    write(suite, BAD)
+    settings = [f"--apo-set={setting}" for setting in tickets.on(server)]
+    ended = subprocess.run(
+        [sys.executable, "-m", "pytest", "--apo-suite=prompts", *settings], capture_output=True, text=True
+    )
+    assert "1 failed, 1 passed, 1 skipped" in ended.stdout
+    assert "my voucher needs attention" in ended.stdout
