@@ -18,8 +18,6 @@ def opening(plan: Mapping[str, Any]) -> list[Line]:
     models: dict[str, list[str]] = {}
     for role, label in plan["models"].items():
         models.setdefault(label, []).append(role)
-    if "task" not in plan["models"] and plan["subject"] not in models and plan["rows"]:
-        models = {plan["subject"]: ["target"], **models}
     rows = f"{plan['rows']:,}" if plan["rows"] else "a model will write them"
     if plan["learning_rows"] is not None:
         rows = f"{plan['learning_rows']:,} to learn from, {plan['sealed_rows']:,} sealed"
@@ -28,6 +26,7 @@ def opening(plan: Mapping[str, Any]) -> list[Line]:
         "technique": plan["technique"],
         "scoring": plan["scoring"] + ("" if plan["metric"] == "mean" else f" The metric is {plan['metric']}."),
         "rows": rows,
+        "subject": plan["rows"] and "task" not in plan["models"] and plan["subject"],
         "models": "; ".join(f"{label} ({', '.join(roles)})" for label, roles in models.items()),
         "threshold": plan["threshold"] != "none" and plan["threshold"],
         "budget": _ceilings(plan),

@@ -33,16 +33,12 @@ class Terminal(Audience):
             return
         match event["event"]:
             case "opened":
-                self.say(self.opening(event["plan"]))
+                self.say(plans.opening(event["plan"]))
                 self._progress = Progress(self._err, event["plan"])
             case "warning":
                 self.say([plans.warning(event["text"])])
             case "note":
                 self.say([Line(f"{name}={_on_one_line(value)}") for name, value in event["facts"].items()])
-
-    def opening(self, plan: Mapping[str, Any]) -> list[Line]:
-        """What is said before a run's first call."""
-        return plans.opening(plan)
 
     def ask(self, shown: str, question: str) -> str | None:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):

@@ -45,7 +45,7 @@ def settings() -> list[Option]:
     for name in option_names(Settings):
         hint = hints(Settings)[name]
         members = {name: hint}
-        if is_dataclass(hint) and not is_plugin(hint):
+        if hasattr(hint, "__dataclass_fields__") and not is_plugin(hint):
             members = {f"{name}.{member}": hints(hint)[member] for member in option_names(hint)}
         for key, member_hint in members.items():
             found.append(Option(key, member_hint, *written.get(f"{key}.type", written.get(key, (None, "")))))
@@ -112,7 +112,7 @@ def _commented(path: Path, prefix: str) -> Iterator[tuple[str, tuple[Any, str]]]
     text = path.read_text(encoding="utf-8")
     lines = text.split("\n")
 
-    def walk(node: yaml.Node, values: Any, prefix: str) -> Iterator[tuple[str, tuple[Any, str]]]:
+    def walk(node: yaml.Node | None, values: Any, prefix: str) -> Iterator[tuple[str, tuple[Any, str]]]:
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
             above = lines[key.start_mark.line - 1].strip()
             if above.startswith("#"):

@@ -62,7 +62,8 @@ def dropped(original: str, contest: Contest) -> tuple[list[Dropped], int]:
     """The first proposals of which nothing is in the best attempt, and how many there are in all."""
     line = contest.lineage(contest.best)
     kept = {(entrant.parent, edit) for entrant in line for edit in entrant.edits}
-    found = [(round, event["why"], "", event["parent"], event["text"]) for round, event in contest.refusals]
+    first_round = {(event["why"], event["parent"], event["text"]): round for round, event in contest.refusals[::-1]}
+    found = [(round, why, "", parent, text) for (why, parent, text), round in reversed(first_round.items())]
     for entrant in contest.entrants.values():
         split_up = entrant.id not in contest.scored_at and any(contest.alone(entrant, edit) for edit in entrant.edits)
         if not split_up and not all((entrant.parent, edit) in kept for edit in entrant.edits):
@@ -79,7 +80,7 @@ def _why_dropped(entrant: Entrant, contest: Contest) -> str:
     if not effect.rows:
         return "it was not compared with its parent on any row"
     tally = f"it fixed {len(effect.fixed)} and broke {len(effect.broken)} of {count(effect.rows, 'row')}"
-    if entrant.id in contest.lost:
+    if entrant.id in contest.races and not contest.races[entrant.id]["won"]:
         return f"it lost its race: {tally}"
     return f"{tally}, and was not chosen" if len(effect.fixed) > len(effect.broken) else tally
 

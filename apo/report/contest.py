@@ -38,7 +38,8 @@ class Contest:
         self.refusals: list[tuple[int, Event]] = []
         """Each `rejected` event, after its round."""
         self.notes: list[tuple[int, Event]] = []
-        self.lost: set[int] = set()
+        self.races: dict[int, Event] = {}
+        """Each candidate's last `raced` event."""
         self.crowned: list[tuple[int, Spend]] = [(0, Spend())]
         self.spent = Spend()
         self.scored_at: dict[int, Spend] = {}
@@ -62,8 +63,8 @@ class Contest:
                 self.refusals.append((self.round, event))
             case "note":
                 self.notes.append((self.round, event))
-            case "raced" if not event["won"]:
-                self.lost.add(event["id"])
+            case "raced":
+                self.races[event["id"]] = event
             case "best":
                 self.crowned.append((event["id"], Spend(**event["spent"])))
             case "scored":
@@ -93,6 +94,9 @@ class Contest:
         return single if single and single.id in self.scored_at else None
 
     def effect(self, entrant: Entrant) -> Effect:
+        race = self.races.get(entrant.id)
+        if race and race["against"] == entrant.parent:
+            return Effect(race["rows"], race["fixed"], race["broken"])
         before = self._known(entrant.parent)
         gains = {row: value - before[row] for row, value in self._values[entrant.id].items() if row in before}
         fixed = [row for row, gain in gains.items() if gain > 0]

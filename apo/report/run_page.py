@@ -1,5 +1,6 @@
 """report.html, from what a run's folder holds."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -19,7 +20,7 @@ from apo.runs.result import Evaluation, Result
 
 def write_report(folder: RunFolder, history: History, result: Result | Evaluation | None) -> Path:
     """`result` is None for a run that has not finished."""
-    contest = Contest(history.decisions)
+    stored, contest = folder.read("settings"), Contest(history.decisions)
     original, best = folder.text("original"), folder.text("best")
     compared = isinstance(result, Result) and result.basis != "learning"
     columns = ("before", "after") if compared else ("before",) if isinstance(result, Result) else ("outcome",)
@@ -27,8 +28,9 @@ def write_report(folder: RunFolder, history: History, result: Result | Evaluatio
     page = render(
         "run.html",
         words=wording,
-        name=folder.path.name,
-        stored=folder.read("settings"),
+        stored=stored,
+        place=os.path.relpath(folder.path, folder.path / stored["cwd"]),
+        in_sweep=(folder.path.parent / "sweep.json").exists(),
         result=result if isinstance(result, Result) else None,
         evaluation=result if isinstance(result, Evaluation) else None,
         compared=compared,

@@ -6,6 +6,7 @@ _STOPS = {
     "threshold": "the threshold was met",
     "perfect": "every row that it tried passed",
     "plateau": "several rounds brought no gain",
+    "overfit": "the prompt was fitting the rows that it learned from, and no others",
     "technique": "the technique had finished",
     "objection": "the scores could not be trusted",
 }
@@ -32,8 +33,9 @@ def count(number: float, noun: str) -> str:
 
 def verdict(result: Result) -> str:
     """One sentence: the evidence, and the model that it holds for."""
-    why = result.why.removesuffix(".")
-    return result.why if result.basis == "opinion" else f"{why}, measured on {result.model}."
+    if result.basis == "opinion" or result.stopped_by == "objection":
+        return result.why
+    return f"{result.why.removesuffix('.')}, measured on {result.model}."
 
 
 def evaluated(result: Evaluation) -> str:
@@ -52,6 +54,8 @@ def caveats(result: Result | Evaluation) -> list[str]:
         found.append(
             f"These sealed rows have now been used {result.sealed_uses} times; each use makes them weaker evidence."
         )
+    if isinstance(result, Result) and result.verdict == "improved" and result.interval and result.interval[0] < 0:
+        found.append("The test is one-sided and the interval two-sided, so the interval may include zero.")
     if result.unscored:
         found.append(f"{count(result.unscored, 'row')} went unscored.")
     if result.threshold_met is not None:

@@ -69,7 +69,7 @@ def draft(settings: Settings, wanted: int, audience: Audience, folder: RunFolder
     task = _Unscored(prompt=settings.read_prompt(), examples=(), about="Nothing yet: a model drafts examples.")
     plan = Plan(settings, task, budget_for(settings, task, searching=False), searching=False, command="init")
     with open_run(plan, audience, folder) as run:
-        run.journal.record("note", facts={"rows": wanted})
+        run.journal.record("note", facts={"rows_to_draft": wanted})
         return [{**row, "source": "model-labelled"} for row in _rows(run, wanted)]
 
 
@@ -78,7 +78,7 @@ def rows_wanted(folder: RunFolder) -> int:
     notes = [event["facts"] for event in folder.history().decisions if event["event"] == "note"]
     if not notes:
         raise UsageError(f"The run {folder.path.name} had not begun. Run `apo init` again.")
-    return int(notes[0]["rows"])
+    return int(notes[0]["rows_to_draft"])
 
 
 def _rows(run: Run, wanted: int) -> list[dict[str, Any]]:
