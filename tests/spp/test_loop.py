@@ -121,6 +121,12 @@ def test_rows_that_the_label_audit_read_never_become_test_rows(lab, cli, start):
     assert not read & set(json.loads(lab.read("splits.json"))["row_ids"]["test"])
 
 
+def test_a_class_that_is_never_answered_rightly_is_a_caveat(lab):
+    lab.task = lambda chat: tickets.route(chat).replace("account", "billing")
+    lab.optimize()
+    assert "No row of account was answered rightly." in lab.read("REPORT.md")
+
+
 def test_it_runs_on_answers_with_several_fields(lab):
     rows = [{"input": row["text"], "expected": {"queue": row["label"], "urgent": False}} for row in lab.rows]
     lab.task = lambda chat: json.dumps({"queue": tickets.route(chat), "urgent": False})

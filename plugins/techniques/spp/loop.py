@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import inf
 
-from apo import Edit, Scorecard, Search, SearchOver, Turn, edits_between, require_known
+from apo import Edit, Scorecard, Search, SearchOver, Turn, edits_between
 
 from . import logbook
 from .gates import Gates
@@ -54,8 +54,6 @@ class Loop:
     def run(self, *, exploring: bool = False) -> None:
         with self._until_stopped():
             train = self._run_on_train()
-            seen = [*train.outcomes, *self.versions[-1].dev.outcomes]
-            require_known(self.search.settings.floors, self.search.labels, seen)
             if not (train.failures or exploring):
                 self.stopped_by = "perfect"
                 return

@@ -59,6 +59,9 @@ def _caveats(loop: Loop, result: Result) -> Iterator[str]:
         yield f"{result.unscored} rows went unscored."
     if result.threshold_met is False:
         yield f"The score misses the target of {loop.search.settings.threshold}."
+    classes = result.breakdown.get("after", {}).get("classes", {})
+    if missed := [name for name, own in classes.items() if own["support"] and not own["recall"]]:
+        yield f"No row of {inline(', '.join(missed))} was answered rightly."
     if (tested.gap or 0) > loop.brief.gates.options.gap:
         yield f"Train is {tested.gap:.1f} points above dev."
     for iteration in loop.iterations[: tested.number - 1]:
