@@ -33,7 +33,6 @@ from apo.runs.result import Evaluation, Result
 from apo.runs.run import Run
 from apo.scoring.breakdown import Tally, breakdown, slices, tallies
 from apo.scoring.comparison import Comparison, compare, sign_test
-from apo.scoring.floors import require_known
 from apo.scoring.judge import Grade, Inquiry, Judge
 from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
@@ -139,7 +138,6 @@ __all__ = [
     "read_text",
     "regress",
     "render",
-    "require_known",
     "resume",
     "run_program",
     "sample_name",

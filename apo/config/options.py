@@ -86,11 +86,20 @@ def _arguments(cls: Any, values: Mapping[str, Any], prefix: str, *, complete: bo
     for name in values:
         if name not in known:
             problem = f"{owner} has no option `{name}`" if owner else f"There is no setting `{prefix}{name}`"
-            raise UsageError(f"{problem}; {did_you_mean(str(name), known)}")
+            raise UsageError(f"{problem}; {_taken_by(cls, name) or did_you_mean(str(name), known)}")
     for field in fields(cls):
         if complete and field.name not in values and field.default is MISSING and field.default_factory is MISSING:
             raise UsageError(f"{owner or prefix.rstrip('.')} needs a value for {prefix}{field.name}.")
     return {name: _convert(hints(cls)[name], value, prefix + name) for name, value in values.items()}
+
+
+def _taken_by(cls: Any, option: str) -> str | None:
+    """Names the other plugins of its kind that have this option."""
+    kinds = [kind for kind, base in KINDS.items() if issubclass(cls, base)]
+    others = [
+        name for kind in kinds for name, plugin in registry().plugins[kind].items() if option in option_names(plugin)
+    ]
+    return f"choose a {kinds[0]} that has it: {', '.join(others)}." if others else None
 
 
 def _convert(hint: Any, value: Any, key: str) -> Any:

@@ -27,18 +27,22 @@ class Heat:
     won: bool | None = None
 
     @property
-    def fixed(self) -> list[Outcome]:
-        return [new for old, new in self.pairs if _gain(old, new) > 0]
+    def gains(self) -> dict[str, float]:
+        """By row id. A row that only the child left unscored counts against it."""
+        return {old.example.id: (new.value or 0) - old.value for old, new in self.pairs if old.value is not None}
 
     @property
-    def broken(self) -> list[Outcome]:
-        """A row that only the child left unscored counts as broken."""
-        return [new for old, new in self.pairs if _gain(old, new) < 0]
+    def fixed(self) -> list[str]:
+        return [row for row, gain in self.gains.items() if gain > 0]
+
+    @property
+    def broken(self) -> list[str]:
+        return [row for row, gain in self.gains.items() if gain < 0]
 
     @property
     def lead(self) -> float:
         """In standard errors."""
-        gains = [_gain(old, new) for old, new in self.pairs]
+        gains = self.gains.values()
         return sum(gains) / math.hypot(*gains) if any(gains) else 0.0
 
 
@@ -60,7 +64,3 @@ def advance(search: "Search", parent: Candidate, stops: Sequence[tuple[Heat, int
     known = {old.example.id: old for old in search.known(parent).outcomes}
     for (heat, _), card in zip(stops, cards, strict=True):
         heat.pairs = [(known.get(new.example.id, new), new) for new in card.outcomes]
-
-
-def _gain(old: Outcome, new: Outcome) -> float:
-    return 0.0 if old.value is None else (new.value or 0) - old.value

@@ -120,7 +120,7 @@ class Search:
 
     def record(self, parent: Candidate, heat: Heat) -> None:
         """Put a decided heat in the journal, for the report. `race` does so itself."""
-        moved = {"fixed": [new.example.id for new in heat.fixed], "broken": [new.example.id for new in heat.broken]}
+        moved = {"fixed": heat.fixed, "broken": heat.broken}
         self.run.journal.record(
             "raced", id=heat.child.id, against=parent.id, won=heat.won, rows=len(heat.pairs), **moved
         )

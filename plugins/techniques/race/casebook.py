@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
-from apo import Candidate, Example, Outcome, Scorecard, Search, fold
+from apo import Candidate, Example, Heat, Outcome, Scorecard, Search, fold
 
 from .likeness import Likeness
 
@@ -13,7 +13,7 @@ _FEW_ROWS = 24
 _FRESH_ROWS = 16
 _FAILURES_IN_A_GROUP, _GROUPS_IN_A_BRIEF, _PASSES_IN_A_BRIEF = 3, 3, 3
 _WORTH_OF_A_BRIEF = 7  # failures not yet shown; with fewer, more rows are tried first
-_LEAST_WORTH = 0.3
+_SPENT = 0.2  # as a lone failure is once it has been shown three times
 _LOOKALIKES = 2
 
 
@@ -29,6 +29,7 @@ class Casebook:
         self._latest: dict[str, Outcome] = {}
         self._shown: Counter[str] = Counter()
         self._followed: set[str] = set()
+        self._lowest, self._highest = 1.0, 0.0
 
     @property
     def passing(self) -> set[str]:
@@ -39,8 +40,16 @@ class Casebook:
         """The champion's score, going by each row's latest outcome."""
         return Scorecard(self._search.best, list(self._latest.values()), self._search.settings.metric).score
 
+    def sizes(self, heat: Heat) -> dict[str, float]:
+        """By row, how far the child moved it: 1 for a fix and -1 for a break, and less for a small step in a grade."""
+        step = (self._highest - self._lowest) / 2 or 1e-9
+        return {row: max(-1, min(1, gain / step)) for row, gain in heat.gains.items() if gain}
+
     def learn(self, outcomes: Iterable[Outcome]) -> None:
-        self._latest |= {outcome.example.id: outcome for outcome in outcomes}
+        for outcome in outcomes:
+            self._latest[outcome.example.id] = outcome
+            if outcome.value is not None:
+                self._lowest, self._highest = min(self._lowest, outcome.value), max(self._highest, outcome.value)
 
     def start_over(self, champion: Candidate) -> None:
         """For a change that may have moved any row."""
@@ -77,15 +86,18 @@ class Casebook:
         return list(islice((row for row in self.rows if row.id not in self._latest), count))
 
     def _worth(self, group: Sequence[Outcome]) -> float:
-        """A failure is worth half as much each time that it is shown in vain."""
-        return sum(0.5 ** self._shown[outcome.example.id] for outcome in group)
+        """A near miss is worth little, and any failure half as much each time that it is shown in vain."""
+        return sum((1 - (outcome.value or 0)) ** 2 * 0.5 ** self._shown[outcome.example.id] for outcome in group)
+
+    def _spent(self, group: Sequence[Outcome]) -> bool:
+        return not self.small and sum(0.5 ** self._shown[outcome.example.id] for outcome in group) < _SPENT
 
     def _groups(self) -> list[list[Outcome]]:
         """Failures that look alike, the largest and least-tried groups first."""
         outcomes = sorted(
             self._latest.values(), key=lambda outcome: (self._shown[outcome.example.id], outcome.value or 0)
         )
-        groups = [group for group in self._search.groups(outcomes) if self.small or self._worth(group) >= _LEAST_WORTH]
+        groups = [group for group in self._search.groups(outcomes) if not self._spent(group)]
         return sorted(groups, key=self._worth, reverse=True)
 
     def _deal(self, count: int) -> list[list[Outcome]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from apo import Candidate, Heat, Outcome, Search
+from apo import Candidate, Example, Heat, Outcome, Search
 
 from .casebook import Casebook
 
@@ -13,6 +13,8 @@ _WAVE = 4
 _AIMED_ROWS, _MATES = 10, 3
 _CLEARLY_AHEAD, _BEHIND, _CLEARLY_BEHIND = 1.7, -0.3, -1.5  # standard errors
 _GENERAL, _STRONG = 2, 3  # rows fixed, net
+_SCARCE_ROWS = 150  # with fewer, most kinds of failure show only once
+_REAL = 0.7  # of a whole fix or break; a smaller step in a grade may be the judge's noise
 _CHECKED_ROWS, _CHECKS_IN_A_BUDGET = (8, 18, 48), 40
 
 
@@ -39,18 +41,19 @@ class Attempt(Heat):
 
 
 def screen(search: Search, book: Casebook, attempts: Sequence[Attempt]) -> None:
-    """An edit passes if it fixes more than one row: a rule that fits a single row is no rule."""
+    """Where rows are plenty, an edit must fix more than one: a rule that fits a single row is no rule."""
     _run_out(search, book, attempts)
     for attempt in attempts:
         if not attempt.cued and 0 < attempt.credit < _STRONG:
             had = {row.id for row in attempt.rows}
-            mates = [row for row in book.mates({new.example.id for new in attempt.fixed}) if row.id not in had]
+            mates = [row for row in book.mates(attempt.fixed) if row.id not in had]
             attempt.rows = [*attempt.rows, *mates[:_MATES]]
     _run_out(search, book, attempts)
     book.learn(search.known(search.best).outcomes)
     for attempt in attempts:
         if attempt.won is None:
-            attempt.won = attempt.credit > 0 if book.small else attempt.credit >= _GENERAL
+            one_will_do = attempt.cued and len(book.rows) <= _SCARCE_ROWS
+            attempt.won = attempt.credit > 0 if book.small else attempt.credit >= (1 if one_will_do else _GENERAL)
 
 
 def confirm(search: Search, book: Casebook, attempts: Sequence[Attempt]) -> None:
@@ -63,11 +66,13 @@ def confirm(search: Search, book: Casebook, attempts: Sequence[Attempt]) -> None
     least = cued if all(attempt.cued for attempt in winners) else uncued
     rows = len(book.rows) if book.small else min(max(least, search.rows_left // _CHECKS_IN_A_BUDGET), most)
     search.advance(champion, [(pooled, rows)], book.passing)
-    blames = [Heat(attempt.child, [new.example for new in pooled.broken]) for attempt in winners]
+    blames = [Heat(attempt.child, _broken(book, pooled)) for attempt in winners]
     search.advance(champion, [(blame, rows) for blame in blames])
     suspects = {}
     for attempt, blame in zip(winners, blames, strict=True):
-        if len(blame.broken) > (attempt.credit >= _STRONG) or pooled.lead <= (0 if book.small else _CLEARLY_BEHIND):
+        if len(_broken(book, blame)) > (attempt.credit >= _STRONG) or pooled.lead <= (
+            0 if book.small else _CLEARLY_BEHIND
+        ):
             attempt.won = False
             suspects[attempt.child] = Heat(
                 attempt.child, [row for row in pooled.rows if book.small or row.id not in attempt.seen]
@@ -78,7 +83,7 @@ def confirm(search: Search, book: Casebook, attempts: Sequence[Attempt]) -> None
     book.learn(search.known(champion).outcomes)
     if any(attempt.won for attempt in winners):
         book.learn(new for _, new in pooled.pairs if new.passed or not suspects)
-        book.learn(new for attempt in winners if attempt.won for new in attempt.fixed)
+        book.learn(new for one in winners if one.won for _, new in one.pairs if new.example.id in one.fixed)
 
 
 def merged(search: Search, attempts: Sequence[Attempt]) -> Candidate | None:
@@ -92,15 +97,23 @@ def merged(search: Search, attempts: Sequence[Attempt]) -> Candidate | None:
     return None
 
 
+def _broken(book: Casebook, heat: Heat) -> list[Example]:
+    sizes = book.sizes(heat)
+    return [row for row in heat.rows if sizes.get(row.id, 0) < -_REAL]
+
+
 def _run_out(search: Search, book: Casebook, attempts: Sequence[Attempt]) -> None:
     while running := [one for one in attempts if one.won is None and len(one.pairs) < len(one.rows)]:
         stops = [(one, len(one.pairs) + _WAVE if one.cued else len(one.rows)) for one in running]
         search.advance(search.best, stops, book.passing)
+        sizes = [book.sizes(attempt) for attempt in attempts]
+        # A shown row that several edits fix may be one that any change flips, so they share it.
+        fixers = Counter(row for own in sizes for row, size in own.items() if size > _REAL)
+        for attempt, own in zip(attempts, sizes, strict=True):
+            shares = {row: max(1, fixers[row]) for row in attempt.seen}
+            attempt.credit = sum(min(size, size / shares.get(row, 1)) for row, size in own.items())
         for attempt in running:
-            if attempt.lead <= _BEHIND or (attempt.cued and attempt.lead >= _CLEARLY_AHEAD):
-                attempt.won = attempt.lead > 0
-    # A shown row that several edits fix may be one that any change flips, so they share it.
-    fixers = Counter(new.example.id for attempt in attempts for new in attempt.fixed)
-    for attempt in attempts:
-        shares = [1 / fixers[new.example.id] if new.example.id in attempt.seen else 1 for new in attempt.fixed]
-        attempt.credit = sum(shares) - len(attempt.broken)
+            if attempt.lead <= _BEHIND:
+                attempt.won = False
+            elif attempt.cued and attempt.lead >= _CLEARLY_AHEAD and attempt.credit >= _GENERAL:
+                attempt.won = True
