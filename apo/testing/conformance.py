@@ -71,7 +71,7 @@ def _replays(trial: _Trial) -> None:
     same = [[event for event in decisions if event["event"] in ("candidate", "scored", "best")] for decisions in made]
     _require(same[0] == same[1], "two runs with one seed differed. Draw only on search.rng.")
     fresh = {role: replace(model, chats=[]) for role, model in models.items()}
-    technique = {"technique": trial.technique} if isinstance(trial.technique, Technique) else {}
+    technique: dict[str, Any] = {"technique": trial.technique} if isinstance(trial.technique, Technique) else {}
     resume(first.run_dir, **fresh, **technique)
     _require(not any(model.chats for model in fresh.values()), "the resumed run called a model.")
 
