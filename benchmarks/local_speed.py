@@ -14,15 +14,14 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import torch
-from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
-
 import apo
 from apo.plugins.models.local import Local
-from apo.plugins.models.weights import load
 
 
 def plain_loop(weights, source, dtype, chats):
+    import torch
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
     kind = AutoModelForCausalLM if weights.causal else AutoModelForSeq2SeqLM
     model, tokenizer = kind.from_pretrained(source, dtype=dtype).to(weights.model.device), weights.tokenizer
 
@@ -64,6 +63,9 @@ def main():
     chats = [apo.render(prompt, row["input"]) for row in rows]
     through_apo(model, prompt, rows[:2])
     seconds, score = through_apo(model, prompt, rows)
+    # Torch is imported after apo has set its threads up, so that both sides run alike.
+    from apo.plugins.models.weights import load
+
     weights = load(*model.source())
     figures = {"model": model.name, "device": str(weights.model.device), "dtype": str(weights.model.dtype)}
     figures |= {"rows": len(rows), "apo": {"rows_a_second": round(len(rows) / seconds, 1), "score": round(score, 1)}}
