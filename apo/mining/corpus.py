@@ -66,7 +66,7 @@ class Corpus:
         return examples_from(rows, str(self.path)) if rows else []
 
     def write(self, mined: Sequence[Example]) -> None:
-        decoded = decode(self.data or b"")
+        decoded = decode(self.data or b"[]")
         lines, plain = self.path.suffix in _LINES, not decoded.encoding.startswith("utf")
         added = [
             json.dumps(row, indent=None if lines else 2, ensure_ascii=plain)

@@ -32,6 +32,9 @@ class Harvest:
         newest: dict[str, Use] = {}
         for use in uses:
             self.uses += 1
+            # Cut generously here and exactly after redaction, so that no cut hides a secret from the detectors.
+            use.tool_calls = map_texts(use.tool_calls, lambda text, _: text[: 2 * _LONGEST_ARGUMENT])
+            use.written = {name: text[: 2 * _LONGEST_ARGUMENT] for name, text in use.written.items()}
             if why := self._objection(use):
                 self.dropped[why] += 1
                 if why in ("corrected", "revised often") and len(self.withdrawn) < most:
@@ -73,8 +76,6 @@ class Harvest:
         input, expected = self.form.input(use.request, rendered=use.logged), self.form.expected(use.answer)
         if input is None or expected is None:
             return None
-        # Cut generously first and exactly last, so that no cut hides a secret from the detectors.
-        calls = map_texts(use.tool_calls, lambda text, _: text[: 2 * _LONGEST_ARGUMENT])
-        input, expected, calls = redacted([input, expected, calls])
+        input, expected, calls = redacted([input, expected, use.tool_calls])
         calls = map_texts(calls, lambda text, _: text[:_LONGEST_ARGUMENT] + "…" * (len(text) > _LONGEST_ARGUMENT))
         return mined_row(input, expected, "harvested", tool_calls=calls, **marks)

@@ -36,6 +36,7 @@ _SECRET_NAME = re.compile(rf"(?:{'|'.join(keyword.DENYLIST)}|token|api-key|autho
 _WORD = re.compile(r"[\w+/.-]+=*", re.A)
 _BASE64 = re.compile(r"[\w+/-]{24,}", re.A)
 _PLAIN_WORD = re.compile(r".{,5}|[A-Z]?[a-z]{,11}", re.S)
+_DEEPEST = 32
 _WINDOW, _OVERLAP = 1000, 300  # some patterns take quadratic time, so a long text is read in pieces
 
 
@@ -58,12 +59,14 @@ def redacted(data: Any) -> Any:
     return map_texts(cleaned, without_echoes)
 
 
-def map_texts(data: Any, change: Callable[[str, str], str], name: str = "") -> Any:
+def map_texts(data: Any, change: Callable[[str, str], str], name: str = "", depth: int = 0) -> Any:
     """JSON data with each text, keys too, put through `change`, which is also given the name that it stands under."""
+    if depth > _DEEPEST:
+        return "…"
     if isinstance(data, dict):
-        return {change(key, ""): map_texts(value, change, key) for key, value in data.items()}
+        return {change(key, ""): map_texts(value, change, key, depth + 1) for key, value in data.items()}
     if isinstance(data, list):
-        return [map_texts(item, change, name) for item in data]
+        return [map_texts(item, change, name, depth + 1) for item in data]
     return change(data, name) if isinstance(data, str) else data
 
 

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -20,12 +20,24 @@ from apo.scoring.task import JudgedTask
 
 FORMAT = 1
 
-Samples = Mapping[str, Sequence[float]]
-"""By a row's hash, its value in each sample that was scored."""
-
 _NEVER_GRADED = ("must_pass", "split", "seed_id", "difficulty_score", "failure_cluster", "freshness_weight")
 _LIST_OF_NUMBERS = re.compile(r"\[\n[\d.,\s]+\]")
 _LARGEST = 256 << 20
+
+
+@dataclass(frozen=True)
+class Samples:
+    """How a prompt did, by the hash of each row."""
+
+    values: dict[str, list[float]] = field(default_factory=dict)
+    """One for each sample that was scored."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """A hash of the way in which the row first failed, such as one label given for another."""
+
+    @property
+    def score(self) -> float:
+        """From 0 to 100: the mean of the scored rows."""
+        return 100 * fmean([fmean(values) for values in self.values.values() if values] or [0])
 
 
 @dataclass(frozen=True)
@@ -35,30 +47,26 @@ class Entry:
     prompt: str
     model: str
     hashes: Mapping[str, str]
-    rows: Samples
+    samples: Samples
 
     @classmethod
-    def of(cls, plan: Plan, prompt: str, rows: Samples) -> "Entry":
-        return cls(prompt, plan.subject, hashes(plan) | {"prompt": digest(prompt)}, rows)
+    def of(cls, plan: Plan, prompt: str, samples: Samples) -> "Entry":
+        return cls(prompt, plan.subject, hashes(plan) | {"prompt": digest(prompt)}, samples)
 
     def changes(self, plan: Plan) -> list[str]:
         """Which of `prompt`, `rows`, `model` and `judges` are other than they were."""
         return [name for name, now in hashes(plan).items() if self.hashes[name] != now]
 
     def to_json(self) -> dict[str, Any]:
-        rows = {key: [int(value) if value % 1 == 0 else value for value in self.rows[key]] for key in sorted(self.rows)}
+        rows = sorted(self.samples.values.items())
         return {
-            "score": round(score(self.rows), 2),
+            "score": round(self.samples.score, 2),
             "model": self.model,
             "hashes": self.hashes,
             "prompt": self.prompt.split("\n"),
-            "rows": rows,
+            "rows": {key: [int(value) if value % 1 == 0 else value for value in values] for key, values in rows},
+            "failures": dict(sorted(self.samples.failures.items())),
         }
-
-
-def score(samples: Samples) -> float:
-    """From 0 to 100: the mean of the scored rows."""
-    return 100 * fmean([fmean(values) for values in samples.values() if values] or [0])
 
 
 def rows_of(plan: Plan) -> dict[str, Example]:
@@ -97,7 +105,9 @@ def read_baseline(path: Path) -> dict[str, Entry]:
     except UsageError as error:
         raise UsageError(f"{error} Restore the baseline from version control, or move it away to start anew.") from None
     return {
-        name: Entry("\n".join(entry["prompt"]), entry["model"], entry["hashes"], entry["rows"])
+        name: Entry(
+            "\n".join(entry["prompt"]), entry["model"], entry["hashes"], Samples(entry["rows"], entry["failures"])
+        )
         for name, entry in data["prompts"].items()
     }
 

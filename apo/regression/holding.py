@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from apo.prompts.edits import unified_diff
-from apo.regression.baseline import Entry, Samples, rows_of, score
+from apo.regression.baseline import Entry, Samples, rows_of
 from apo.regression.findings import BrokenRow, Check
 from apo.regression.sampling import Draws, Sampler
 from apo.regression.suite import Member
@@ -36,27 +36,27 @@ class Holding:
         """The finding, and the entry that the baseline should take, if any."""
         name, text, options = self.member.name, self.plan.task.prompt.text, self.member.options
         if self.entry and not self.due:
-            was = score(self.entry.rows)
+            was = self.entry.samples.score
             why = "nothing has changed, so no model was called"
-            notes = list(self._notes(self.entry.rows))
-            return Check(name, "unchanged", why, before=was, after=was, rows=len(self.entry.rows), notes=notes), None
+            notes = list(self._notes(self.entry.samples))
+            return Check(name, "unchanged", why, before=was, after=was, rows=len(rows_of(self.plan)), notes=notes), None
         with allowance.open(self.plan) as run:
             sampler = Sampler(run, options)
             if self.entry is None:
-                values = sampler.record(text, sampler.rows).values
-                why = f"its first baseline is {score(values):.1f} on {len(values)} rows"
-                notes = list(self._notes(values))
-                check = Check(name, "recorded", why, after=score(values), rows=len(values), notes=notes)
-                return check, Entry.of(self.plan, text, values)
+                samples, rows = sampler.record(text, sampler.rows).samples, len(sampler.rows)
+                why = f"its first baseline is {samples.score:.1f} on {rows} rows"
+                notes = list(self._notes(samples))
+                check = Check(name, "recorded", why, after=samples.score, rows=rows, notes=notes)
+                return check, Entry.of(self.plan, text, samples)
             before = self.standard(sampler)
             if self.forced or {"prompt", "model"} & {*self.changed}:
                 draws, found = sampler.challenge(text, before, thorough=options.accept)
             else:
-                draws = Draws(text, {key: list(values) for key, values in before.items()})
+                draws = Draws(text, before)
                 found = weigh(sampler.rows, before, before, options.strict_under)
         check = self.finding(draws, found, self.entry.prompt)
         if options.accept:
-            return replace(check, status="accepted"), Entry.of(self.plan, text, draws.values)
+            return replace(check, status="accepted"), Entry.of(self.plan, text, draws.samples)
         if not found.regressed:
             advice = f"The baseline is behind on: {', '.join(self.changed)}. `apo regress accept=true` moves it."
             check = replace(check, notes=[*check.notes, *[advice] * bool(self.changed)])
@@ -69,8 +69,12 @@ class Holding:
         """
         assert self.entry
         stale = "judges" in self.changed and "model" not in self.changed
-        known = {} if stale else {key: self.entry.rows[key] for key in sampler.rows if key in self.entry.rows}
-        return {**known, **sampler.record(self.entry.prompt, [key for key in sampler.rows if key not in known]).values}
+        known = Samples() if stale else self.entry.samples
+        new = sampler.record(self.entry.prompt, [key for key in sampler.rows if key not in known.values]).samples
+        values, failures = known.values | new.values, known.failures | new.failures
+        return Samples(
+            {key: values[key] for key in sampler.rows}, {key: failures[key] for key in failures if key in sampler.rows}
+        )
 
     def finding(self, draws: Draws, found: Weighing, earlier: str) -> Check:
         rows, path = rows_of(self.plan), self.plan.settings.prompt_file
@@ -91,11 +95,11 @@ class Holding:
             broken,
             [rows[key].id for key in found.fixed],
             unified_diff(earlier, draws.text, path.name),
-            [*self._notes(draws.values), *self._moves(found)],
+            [*self._notes(draws.samples), *self._moves(found)],
         )
 
-    def _notes(self, values: Samples) -> Iterator[str]:
-        rows = rows_of(self.plan)
+    def _notes(self, samples: Samples) -> Iterator[str]:
+        rows, values = rows_of(self.plan), samples.values
         yield from self.plan.task.warnings
         if unscored := [row.id for key, row in rows.items() if not values.get(key)]:
             yield f"{len(unscored)} unscored, and left out; the first is row {unscored[0]}."
@@ -106,7 +110,7 @@ class Holding:
     def _moves(self, found: Weighing) -> Iterator[str]:
         assert self.entry
         if "rows" in self.changed:
-            now, then = rows_of(self.plan).keys(), self.entry.rows.keys()
+            now, then = rows_of(self.plan).keys(), self.entry.samples.values.keys()
             yield f"Rows: {len(now - then)} new or edited, and {len(then - now)} of the baseline's are gone."
         if "model" in self.changed:
             yield f"The model or its settings changed: the baseline holds for {self.entry.model}."

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from apo.regression.baseline import Entry, score
+from apo.regression.baseline import Entry
 from apo.regression.findings import Check
 from apo.regression.holding import Holding
 from apo.regression.sampling import Sampler
@@ -35,9 +35,9 @@ def repair(holding: Holding, regressed: Check, allowance: Allowance) -> tuple[Ch
         sampler = Sampler(run, options)
         draws, found = sampler.challenge(best, holding.standard(sampler), thorough=True)
     check, settings = holding.finding(draws, found, original), holding.plan.settings
-    if round(score(draws.values), 9) < options.pass_threshold:
+    if round(draws.samples.score, 9) < options.pass_threshold:
         return refused(
-            f"the best attempt scores {score(draws.values):.1f}, under pass_threshold={options.pass_threshold:g}"
+            f"the best attempt scores {draws.samples.score:.1f}, under pass_threshold={options.pass_threshold:g}"
         )
     if found.regressed:
         return refused(f"the best attempt is a regression too ({check.why})")
@@ -47,4 +47,4 @@ def repair(holding: Holding, regressed: Check, allowance: Allowance) -> tuple[Ch
         return refused(f"the best attempt passes on {settings.model.label}, but you named no model")
     search.folder.apply()
     notes = [f"It had regressed: {regressed.why}. `apo undo` restores that version.", *check.notes]
-    return replace(check, status="repaired", notes=notes), Entry.of(holding.plan, best, draws.values)
+    return replace(check, status="repaired", notes=notes), Entry.of(holding.plan, best, draws.samples)

@@ -91,7 +91,7 @@ def _brief(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&@#~$]", r"\\\g<0>", " ".join(_printable(text).split()))
+    return re.sub(r"[\\*_\[\]<>|&@#~$]", r"\\\g<0>", " ".join(_printable(text).split()))
 
 
 def _printable(text: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from apo.errors import ModelError
+from apo.files import digest
 from apo.models.budget import SearchOver
 from apo.regression.baseline import Samples, rows_of
 from apo.regression.options import Options
@@ -21,7 +22,7 @@ class Draws:
     """What one prompt has scored so far."""
 
     text: str
-    values: dict[str, list[float]] = field(default_factory=dict)
+    samples: Samples = field(default_factory=Samples)
     failures: dict[str, Outcome] = field(default_factory=dict)
     outputs: list[list[str]] = field(default_factory=list)
 
@@ -52,12 +53,12 @@ class Sampler:
         draws, keys = Draws(text), list(self.rows)
         while True:
             self._draw(draws, keys, blame=before)
-            found = weigh(self.rows, before, draws.values, self._options.strict_under)
+            found = weigh(self.rows, before, draws.samples, self._options.strict_under)
             keys = list(self.rows if thorough or found.in_doubt else found.forbidden)
             if not keys or len(draws.outputs) == self._options.samples or draws.steady:
                 break
         guarded = guarded_rows(self.rows, before, self._options.strict_under)
-        unscored = [row.id for key, row in self.rows.items() if key in guarded and not draws.values[key]]
+        unscored = [row.id for key, row in self.rows.items() if key in guarded and not draws.samples.values[key]]
         if unscored and not found.regressed:
             raise ModelError(f"Row {unscored[0]} may not break, and could not be scored.")
         return draws, found
@@ -72,14 +73,15 @@ class Sampler:
         except SearchOver as over:
             raise ran_out(over.stopped_by) from None
         outcomes = [
-            blamed(outcome) if blame and blame.get(key) else outcome
+            blamed(outcome) if blame and blame.values.get(key) else outcome
             for key, outcome in zip(keys, measured, strict=True)
         ]
         require_scored(outcomes)
         draws.outputs.append([outcome.output for outcome in outcomes])
         for key, outcome in zip(keys, outcomes, strict=True):
-            values = draws.values.setdefault(key, [])
+            values = draws.samples.values.setdefault(key, [])
             if outcome.value is not None:
                 values.append(round(outcome.value, 4))
             if outcome.failed:
                 draws.failures.setdefault(key, outcome)
+                draws.samples.failures.setdefault(key, digest(outcome.grade.reason.partition(": ")[0])[:8])

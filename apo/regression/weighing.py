@@ -1,5 +1,6 @@
 """Whether a prompt's samples are worse than the baseline's. No call is made here."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -7,12 +8,14 @@ from statistics import fmean
 from apo.examples.example import Example
 from apo.models.chat import Reply
 from apo.regression.baseline import Samples
-from apo.scoring.comparison import compare
+from apo.scoring.comparison import Comparison, compare
 from apo.scoring.judge import Grade
 from apo.scoring.outcome import Metric, Outcome
 
 _REGRESSION = 0.02
-_WORTH_MORE_SAMPLES = 0.2
+_SOME_LOSS = 0.2
+_ROWS_IN_A_PATTERN = 5
+_PLAIN_SHARE = 0.2  # of the false alarms allowed; the weighted test has the rest
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Weighing:
     rows: int
     p: float
     """Paired and one-sided: the chance of so large a loss if the prompt were as good as the baseline."""
+    in_doubt: bool
+    """Whether the loss is large enough to be worth more samples."""
     broken: Sequence[str]
     """The hashes of the rows whose mean value fell, the furthest first."""
     fixed: Sequence[str]
@@ -33,30 +38,40 @@ class Weighing:
         return self.p <= _REGRESSION
 
     @property
-    def in_doubt(self) -> bool:
-        return self.p <= _WORTH_MORE_SAMPLES
-
-    @property
     def regressed(self) -> bool:
         return self.lost or bool(self.forbidden)
 
 
 def weigh(rows: Mapping[str, Example], before: Samples, after: Samples, strict_under: int) -> Weighing:
     """Rows that either side left unscored are left out. A row's samples count as one row, by their mean."""
-    paired = {key: replace(row, id=key) for key, row in rows.items() if before.get(key) and after.get(key)}
-    old, new = (
-        [Outcome(row, Reply(), Grade(fmean(side[key]))) for key, row in paired.items()] for side in (before, after)
-    )
-    loss = compare(new, old, _MeanValue())
+    paired = {
+        key: replace(row, id=key) for key, row in rows.items() if before.values.get(key) and after.values.get(key)
+    }
+    old, new = ({key: fmean(side.values[key]) for key in paired} for side in (before, after))
+
+    def loss(weights: Mapping[str, float]) -> Comparison:
+        """The baseline's gain over the new prompt, so its `fixed` rows are the ones that broke."""
+        now, then = (
+            [Outcome(paired[key], Reply(), Grade(side[key] * weights[key])) for key in weights] for side in (new, old)
+        )
+        return compare(now, then, _MeanValue())
+
+    plain = loss(dict.fromkeys(paired, 1))
+    # Noise scatters, while a fault breaks rows in one way. The weights are the same whichever prompt is the new one.
+    ways = {key: (after if new[key] < old[key] else before).failures.get(key) for key in (*plain.fixed, *plain.broken)}
+    alike = Counter(ways.values())
+    weights = {key: min(1, alike[way] / _ROWS_IN_A_PATTERN) for key, way in ways.items()}
+    p = min(1, plain.p / _PLAIN_SHARE, loss(weights).p / (1 - _PLAIN_SHARE)) if plain.p <= _SOME_LOSS else plain.p
     guarded = guarded_rows(rows, before, strict_under)
     return Weighing(
-        before=loss.after,
-        after=loss.before,
-        rows=loss.rows,
-        p=loss.p,
-        broken=sorted(loss.fixed, key=lambda key: fmean(after[key]) - fmean(before[key])),
-        fixed=loss.broken,
-        forbidden=[key for key in paired if key in guarded and max(after[key]) < 1],
+        before=plain.after,
+        after=plain.before,
+        rows=plain.rows,
+        p=p,
+        in_doubt=plain.p <= _SOME_LOSS,
+        broken=sorted(plain.fixed, key=lambda key: new[key] - old[key]),
+        fixed=plain.broken,
+        forbidden=[key for key in paired if key in guarded and max(after.values[key]) < 1],
     )
 
 
@@ -66,7 +81,7 @@ def guarded_rows(rows: Mapping[str, Example], before: Samples, strict_under: int
     return {
         key
         for key, row in rows.items()
-        if (values := before.get(key))
+        if (values := before.values.get(key))
         and ((row.extra.get("must_pass") and max(values) == 1) or (small and min(values) == 1))
     }
 

@@ -95,7 +95,7 @@ def test_an_invocation_keeps_its_arguments_every_tool_call_and_its_final_answer(
         user([{"type": "text", "text": "The skill's own text."}], isMeta=True),
         *tool("Read", file_path="src/a.py"),
         assistant("A subagent's words.", isSidechain=True),
-        *tool("Bash", command="pytest"),
+        *tool("Bash", command="pytest", nested=json.loads("[" * 600 + "]" * 600)),
         assistant("Two faults."),
         user("Thanks. What time is it?"),
         assistant("Noon."),

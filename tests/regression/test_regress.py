@@ -262,3 +262,21 @@ def test_pytest_collects_a_suite_when_asked(regress, suite, server):
     )
     assert "1 failed, 1 passed, 1 skipped" in ended.stdout
     assert "my voucher needs attention" in ended.stdout
+
+
+@pytest.mark.parametrize(("alike", "passed"), [(True, False), (False, True)])
+def test_rows_that_break_in_one_way_count_for_more_than_scattered_ones(suite, alike, passed):
+    labels = [f"queue{number}" for number in range(20)]
+    write(suite, rows=[{"input": str(number), "expected": labels[number % 20]} for number in range(200)])
+    broken = range(0, 200, 20) if alike else range(100, 110)
+
+    def script(chat):
+        number = int(chat[-1].content)
+        wrong = number in (broken if "edited" in chat[0].content else (1, 2, 3))
+        return labels[(number + wrong) % 20]
+
+    model = ScriptedModel(script=script)
+    apo.regress(model=model, samples=1)
+    write(suite, GOOD + "edited")
+    [found] = apo.regress(model=model, samples=1).prompts
+    assert (len(found.broken), len(found.fixed), found.status == "passed") == (10, 3, passed)

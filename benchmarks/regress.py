@@ -1,0 +1,100 @@
+"""How often the regression gate raises a false alarm, and how often it catches a 10-point drop. Simulated.
+
+    python benchmarks/regress.py [SEEDS]
+
+The gate's own sampling and test run against world.py. Only the gateway is left out, to save time.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from random import Random
+from statistics import fmean
+from types import SimpleNamespace
+
+from world import KINDS, LABELS, SEED_PROMPT, World, _seal
+
+from apo import Example, Outcome, Reply
+from apo.plugins.judges.label import Label
+from apo.regression.options import Options
+from apo.regression.sampling import Sampler
+
+ROWS = 200
+DROP = 10
+
+
+def prompt(rules):
+    lines = [
+        f'If the ticket mentions "{topic}", answer {label}. ({_seal(topic, label)})' for topic, label in rules.items()
+    ]
+    return SEED_PROMPT + "\n".join(lines)
+
+
+def damaged(world, rules, rng):
+    """The prompt with some topics sent to a wrong queue, so that its true accuracy is 9.5 to 10.5 points lower."""
+    whole = world.accuracy(prompt(rules))
+    counts = Counter(row["input"].split()[1] for row in world._population)
+    while True:
+        changed, lost = dict(rules), 0
+        for topic in rng.sample(sorted(counts), len(counts)):
+            cost = whole * counts[topic] / counts.total()
+            if lost + cost <= DROP + 0.5:
+                changed[topic] = rng.choice([label for label in LABELS if label != world._right[topic]])
+                lost += cost
+        if abs(whole - world.accuracy(prompt(changed)) - DROP) <= 0.5:
+            return prompt(changed)
+
+
+class Task:
+    """With `fresh`, the model gives another answer in each sample; without, it always repeats itself."""
+
+    def __init__(self, world, fresh):
+        self.examples = [Example(str(number), **row) for number, row in enumerate(world.examples)]
+        self._judge = Label(labels=LABELS)
+        self.test, self.calls, self._world, self._fresh = (), 0, world, fresh
+
+    def measure(self, trials, gateway, sample):
+        self.calls += len(trials)
+        answers = [self._world.answer(text, row.input, sample if self._fresh else 0) for text, row in trials]
+        return [
+            Outcome(row, Reply(answer), self._judge.grade(row, answer))
+            for (_, row), answer in zip(trials, answers, strict=True)
+        ]
+
+
+def trials(kind, seed):
+    world, rng = World(kind, seed, ROWS), Random(seed)
+    rules = {topic: label for topic, label in world._right.items() if world._habit[topic] != label}
+    good, worse, otherwise_worse = prompt(rules), damaged(world, rules, rng), damaged(world, rules, rng)
+    changes = {
+        "reworded": (good, f"Please. {good}"),
+        "traded": (otherwise_worse, f"Please. {worse}"),
+        "drop": (good, worse),
+    }
+    for fresh in (True, False):
+        task = Task(world, fresh)
+        plan = SimpleNamespace(task=task, settings=SimpleNamespace(sample=None))
+        sampler = Sampler(SimpleNamespace(plan=plan, gateway=None), Options())
+        baselines = {text: sampler.record(text, sampler.rows).samples for text in (good, otherwise_worse)}
+        for change, (before, after) in changes.items():
+            task.calls = 0
+            _, found = sampler.challenge(after, baselines[before])
+            yield (fresh, change), found.regressed, task.calls
+
+
+def main(seeds):
+    alarms, calls = defaultdict(list), defaultdict(list)
+    for name, kind in KINDS.items():
+        for seed in range(seeds):
+            for case, alarm, spent in trials(kind, seed):
+                alarms[name, case].append(alarm)
+                alarms["all", case].append(alarm)
+                calls[case].append(spent)
+    print(f"Simulated: percent of {seeds} seeds in each world that fail the gate, with {ROWS} rows.")
+    print("fresh samples", "change", *KINDS, "all", "mean calls", sep=" | ")
+    for case in calls:
+        rates = [f"{100 * fmean(alarms[name, case]):.1f}" for name in (*KINDS, "all")]
+        print("yes" if case[0] else "no", case[1], *rates, round(fmean(calls[case])), sep=" | ")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 250)
