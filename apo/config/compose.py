@@ -18,7 +18,6 @@ from apo.config.layers import (
     Plain,
     dotted_keys,
     layer,
-    merge,
     project_file,
     read_project,
     stack,
@@ -62,9 +61,8 @@ def from_layer(user: Plain) -> Settings:
     """Settings from the defaults and one layer of the user's, as `Settings.chosen` holds it."""
     user = {key: value for key, value in user.items() if value is not None or key not in (*_GROUPS, *ROLE_KEYS)}
     values = dict(user)
-    for key in ROLE_KEYS:
-        if "url" in values.get(key, {}) and "type" not in values[key]:
-            values[key] = {"type": "server", **values[key]}
+    if "url" in values.get("model", {}):
+        values["model"] = {"type": "server", **values["model"]}
     choices = {group: values[group]["type"] for group in _GROUPS if "type" in values.get(group, {})}
     defaults = copy.deepcopy(
         _defaults(tuple((group, name) for group, name in choices.items() if _is_option(group, name)))
@@ -96,10 +94,12 @@ def _role(own: Plain, fallback: Plain, *, params: bool) -> Plain:
     """Production params shape the task's answers, and would break an optimizer's or a judge's."""
     if "type" in own:
         return own
+    if "url" in own:  # A key is for the address that it was given with.
+        return {"type": "server", **({"name": fallback["name"]} if "name" in fallback else {}), **own}
     inherited = fallback if params else {**fallback, "params": {}}
     if "name" in own:
         inherited = {name: value for name, value in inherited.items() if name != "price"}
-    return merge({}, stack({"model": inherited}, {"model": own})["model"])
+    return dict(stack({"model": inherited}, {"model": own})["model"])
 
 
 def _is_option(group: str, name: str) -> bool:

@@ -69,11 +69,11 @@ def evaluate_run(run: Run) -> Evaluation:
 
 def _interval(outcomes: Sequence[Outcome], metric: Metric, score: float) -> tuple[float, float] | None:
     """Agresti and Coull's, which adds two passes and two failures. A row's repeats count as one row."""
-    if not metric.additive:
-        return None
     by_row = defaultdict(list)
     for outcome in outcomes:
         by_row[outcome.example.key].append(outcome)
+    if not metric.additive or len(by_row) < 2:
+        return None
     padded = [*map(metric.score, by_row.values()), 0, 0, 100, 100]
     centre = fmean(padded)
     margin = 1.96 * math.sqrt(pvariance(padded, centre) / len(padded))

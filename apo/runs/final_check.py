@@ -52,7 +52,9 @@ def _challenge(run: Run, split: Split, search: Search) -> Conclusion:
     if not split.sealed and (preferred := task.prefers(*texts, run.gateway)) is not None:
         return _opinion(search, preferred)
     # The number of rows is fixed before any is read, so no look at the results can bias the test.
-    affordable = run.gateway.spent.room(run.gateway.budget, Costs(settings, task, run.gateway).row() * 2)
+    affordable = run.gateway.spent.room(
+        run.gateway.budget, Costs(settings, task, run.gateway).row(with_margin=True) * 2
+    )
     rows = (split.sealed or split.learning)[: max(1, affordable)]
     uses = SealedRows(settings.folder).count_use(rows, digest([run.folder.path.name, texts])) if split.sealed else 0
     before, after = _measure(run, texts, rows)
@@ -84,14 +86,15 @@ def _measure(run: Run, texts: tuple[str, str], rows: Sequence[Example]) -> tuple
     """As many of the rows as the budget covers."""
     outcomes: list[Outcome] = []
     sample = sample_name(run.plan.settings.sample, "final")
-    for start in range(0, len(rows), _ROWS_IN_A_BATCH):
-        trials = [(text, row) for row in rows[start : start + _ROWS_IN_A_BATCH] for text in texts]
+    # Replies that a refused batch has paid for are kept, so the rows that they complete are then free, one by one.
+    for size in (_ROWS_IN_A_BATCH, 1):
         try:
-            outcomes += run.plan.task.measure(trials, run.gateway, sample)
+            for start in range(len(outcomes) // 2, len(rows), size):
+                trials = [(text, row) for row in rows[start : start + size] for text in texts]
+                outcomes += run.plan.task.measure(trials, run.gateway, sample)
         except SearchOver:
-            if not outcomes:
+            if size == 1 and not outcomes:
                 raise
-            break
     return outcomes[::2], [blamed(outcome) for outcome in outcomes[1::2]]
 
 
@@ -105,7 +108,8 @@ def _verdict(found: Comparison, *, sealed: bool) -> tuple[Verdict, str]:
             )
         return "unchanged", f"Scored afresh in-sample, the best attempt is not ahead ({scores})."
     low, high = found.interval
-    evidence = f"{scores} on {found.rows} sealed rows (95% interval {low:+.1f} to {high:+.1f}, p = {found.p:.2g})"
+    chance = "p < 0.001" if found.p < 0.001 else f"p = {found.p:.2g}"
+    evidence = f"{scores} on {found.rows} sealed rows (95% interval {low:+.1f} to {high:+.1f}, {chance})"
     if found.after <= found.before or found.p > PROMISING:
         return "unchanged", f"The best attempt shows no reliable gain: {evidence}."
     if found.p > IMPROVED:

@@ -83,6 +83,11 @@ class Plan:
 
     def warnings(self) -> list[str]:
         found = [*self.task.warnings, *self._threshold_warnings()]
+        if drafts := sum(row.extra.get("source") == "model-labelled" for row in self.task.examples):
+            found.append(
+                f"{drafts} rows are model-labelled and not yet checked, so the score shows agreement with that model. "
+                "Correct them, and delete their `source`."
+            )
         if self.searching and self.split:
             found += self.split.warnings
             rows = len(self.split.learning)

@@ -85,7 +85,7 @@ class Evaluation(Receipt):
 
     score: float
     interval: tuple[float, float] | None
-    """95%. None for a metric that is not a mean of rows."""
+    """95%. None for a single row, and for a metric that is not a mean of rows."""
     rows: int
     unscored: int
     breakdown: Mapping[str, Any]

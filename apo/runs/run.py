@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -15,7 +16,7 @@ from apo.files import digest
 from apo.models.gateway import Gateway
 from apo.runs.audience import Audience
 from apo.runs.folder import RunFolder
-from apo.runs.journal import Journal
+from apo.runs.journal import Event, Journal
 from apo.runs.plan import Plan
 from apo.scoring.outcome import Outcome
 from apo.scoring.task import Task
@@ -62,8 +63,7 @@ def open_run(plan: Plan, audience: Audience, folder: RunFolder | None = None) ->
         except Timeout:
             raise UsageError(f"The run {folder.path.name} is still going on in another process.") from None
         _store_settings(plan, folder)
-        (folder.path / "result.json").unlink(missing_ok=True)
-        journal = Journal(folder.journal, plan.budget, settings.seed, audience.hear)
+        journal = Journal(folder.journal, plan.budget, settings.seed, partial(_relay, folder, audience))
         stack.callback(journal.close)
         gateway = Gateway(settings.models, journal, folder.path, settings.concurrency)
         stack.callback(gateway.close)
@@ -103,6 +103,13 @@ def require_scored(outcomes: Sequence[Outcome], tolerated: float = 0.2) -> None:
         raise ModelError(
             f"{len(unscored)} of {len(rows)} rows are unscored, too many to trust a result. Row {row}: {why}"
         )
+
+
+def _relay(folder: RunFolder, audience: Audience, event: Event) -> None:
+    """A stored result stands until a resumed run decides something new."""
+    if event.get("replayed") is False:
+        (folder.path / "result.json").unlink(missing_ok=True)
+    audience.hear(event)
 
 
 def _store_settings(plan: Plan, folder: RunFolder) -> None:

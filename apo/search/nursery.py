@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from apo.examples.example import Example
+from apo.models.question import Answer
 from apo.prompts.edits import Edit, apply_edits, compatible, edits_between
 from apo.prompts.guards import Guard
 from apo.prompts.template import fields
@@ -36,10 +37,20 @@ class Nursery:
         self.filled = {name for row in rows[:_ROWS_PROTECTED_FROM_THE_START] for name in fields(row.input)}
         self.original = Candidate(0, run.plan.task.prompt.text, reason="the original")
         self._by_text = {self.original.text.rstrip(): self.original}
-        self.last_objection = ""
+        self._usable = False
+        self._last_fault: str | None = None
 
-    def __len__(self) -> int:
-        return len(self._by_text)
+    @property
+    def unanswered(self) -> str | None:
+        """If the optimizer was asked and never gave a usable reply: why the last one was not."""
+        return None if self._usable else self._last_fault
+
+    def heard(self, answers: Sequence[Answer | str]) -> None:
+        for answer in answers:
+            if isinstance(answer, str):
+                self._last_fault = answer.rstrip(".")
+            else:
+                self._usable = True
 
     def admit(self, text: str, parent: Candidate, reason: str, *, may_quote: bool = False) -> Candidate | None:
         if known := self._by_text.get(text.rstrip()):
@@ -88,10 +99,9 @@ class Nursery:
             (proposal.question(context, why).chat(), partial(proposal.read, filled=self.filled))
             for proposal, why in requests.values()
         ]
-        drafts = {}
-        for (index, (proposal, _)), answer in zip(
-            requests.items(), self._run.gateway.read("optimizer", chats), strict=True
-        ):
+        answers, drafts = self._run.gateway.read("optimizer", chats), {}
+        self.heard(answers)
+        for (index, (proposal, _)), answer in zip(requests.items(), answers, strict=True):
             if isinstance(answer, str):
                 self._reject(proposal.parent, answer, None)
             elif answer["edits"]:
@@ -136,7 +146,7 @@ class Nursery:
         return self._number(text, _Draft(parent, compatible(kept), draft.notes), reason)
 
     def _number(self, text: str, draft: _Draft, reason: str) -> Candidate:
-        candidate = Candidate(len(self), text, draft.parent, reason, draft.edits, draft.notes)
+        candidate = Candidate(len(self._by_text), text, draft.parent, reason, draft.edits, draft.notes)
         self._by_text[text.rstrip()] = candidate
         edits = [vars(edit) for edit in draft.edits]
         self._run.journal.record(
@@ -145,5 +155,4 @@ class Nursery:
         return candidate
 
     def _reject(self, parent: Candidate, why: str, text: str | None) -> None:
-        self.last_objection = why
         self._run.journal.record("rejected", parent=parent.id, why=why, text=text)

@@ -163,7 +163,9 @@ class Search:
     def ask(self, questions: Sequence[Question]) -> list[Answer | None]:
         """Put questions to the optimizer model. None stands for a reply that could not be read."""
         self._keep_back()
-        return [None if isinstance(answer, str) else answer for answer in self.run.gateway.ask("optimizer", questions)]
+        answers = self.run.gateway.ask("optimizer", questions)
+        self._nursery.heard(answers)
+        return [None if isinstance(answer, str) else answer for answer in answers]
 
     def groups(self, outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
         """The failures among `outcomes` that look alike, the largest group first."""
@@ -188,18 +190,13 @@ class Search:
 
     def advise(self, stopped_by: str) -> None:
         """Called by the engine after the search, to say what held it back."""
-        if len(self._nursery) == 1 and self._nursery.last_objection:
+        if why := self._nursery.unanswered:
             optimizer = self.settings.optimizer.label
             self.warn(
-                f"No proposal from {optimizer} was usable ({self._nursery.last_objection}). "
-                "Name a stronger model with optimizer=…."
+                f"No reply from the optimizer, {optimizer}, was usable: {why}. Name a stronger one with optimizer=NAME."
             )
-        card = self.known(self.best)
-        if (
-            self._nursery.has_rows
-            and card.outcomes
-            and (card.score >= 90 and stopped_by in ("plateau", "perfect", "threshold"))
-        ):
+        exhausted = stopped_by in ("plateau", "perfect", "threshold") and self.known(self.best).score >= 90
+        if exhausted and self._nursery.has_rows:
             self.warn(
                 "The examples no longer tell prompts apart: nearly all pass. "
                 "`apo mine` builds harder ones from real use."
@@ -208,7 +205,8 @@ class Search:
     def _crown(self, candidate: Candidate, score: float | None) -> None:
         self.best = candidate
         self.run.journal.record("best", id=candidate.id, score=score, spent=vars(self.run.gateway.spent))
-        self.run.folder.store_best(self.task.prompt, candidate.text)
+        if not self.run.journal.replaying:
+            self.run.folder.store_best(self.task.prompt, candidate.text)
 
     def _reason_to_stop(self, idle: int, patience: int | None) -> str | None:
         threshold = self.settings.threshold

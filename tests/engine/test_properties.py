@@ -1,0 +1,71 @@
+"""Splits, edits and rendering, on generated cases."""
+
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from apo import Example, Message, apply_edits, render
+from apo.examples.split import split
+from apo.prompts.edits import edits_between, find_and_replace
+
+corpora = st.lists(st.integers(0, 150), min_size=1, max_size=120)
+texts = st.text("ab {}\n\t`<é", max_size=60)
+
+
+def rows(numbers):
+    return [Example(str(at), f"Row {number}" + " " * (at % 2), "abc"[number % 3]) for at, number in enumerate(numbers)]
+
+
+def keys(examples):
+    return {row.key for row in examples}
+
+
+@given(st.lists(corpora, min_size=2, max_size=4))
+def test_no_row_ever_changes_sides(versions):
+    known, learned, sealed = {}, set(), set()
+    for numbers in versions:
+        made = split(rows([*numbers, 999]), (), known or {rows([999])[0].key: False}, 20)
+        known, learned, sealed = made.sides, learned | keys(made.learning), sealed | keys(made.sealed)
+        assert len(keys(made.sealed)) == len(made.sealed)
+    assert not learned & sealed
+
+
+@given(st.integers(20, 150), st.randoms())
+def test_a_small_corpus_seals_two_fifths_of_each_class_in_any_order(count, rng):
+    corpus = rows(range(count))
+    made = split(corpus, (), {}, 20)
+    assert keys(made.sealed) == keys(split(rng.sample(corpus, count), (), {}, 20).sealed)
+    assert len(made.sealed) == round(0.4 * count) == count - len(made.learning)
+    assert all(abs(sealed - 0.4 * count / 3) < 1.5 for sealed in Counter(row.expected for row in made.sealed).values())
+
+
+def test_a_variant_follows_its_source_and_is_never_evidence():
+    corpus = rows(range(40))
+    variants = [
+        Example(f"v{row.id}", f"{row.input}!", "a", {"source": "adversarial", "seed_id": row.id}) for row in corpus
+    ]
+    made = split(corpus + variants, (), {}, 20)
+    learning = {row.id for row in made.learning}
+    assert len(made.sealed) == 16
+    assert all((row.id in learning) == (f"v{row.id}" in learning) for row in corpus)
+
+
+@given(texts, texts)
+def test_the_edits_between_two_texts_make_one_of_the_other(old, new):
+    assert apply_edits(old + "\n", edits_between(old + "\n", new + "\n")) == new + "\n"
+    assert apply_edits(old, []) == old
+
+
+@given(texts, texts, texts, texts, texts)
+def test_edits_leave_the_rest_byte_for_byte_in_any_order(start, middle, end, first, second):
+    text = f"{start}.ONE.{middle}.TWO.{end}"
+    edits = [find_and_replace(text, "ONE", first), find_and_replace(text, "TWO", second)]
+    assert apply_edits(text, edits) == apply_edits(text, edits[::-1]) == f"{start}.{first}.{middle}.{second}.{end}"
+
+
+@given(texts, st.text(), texts)
+def test_what_is_filled_in_stays_text(before, value, after):
+    value += "{input}{{ input }}\\1"
+    assert render(f"{before}.{{input}}.{after}", value) == (Message("user", f"{before}.{value}.{after}"),)
+    assert render(before, value) == (Message("system", before), Message("user", value))
