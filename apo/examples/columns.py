@@ -140,6 +140,9 @@ def find_layout(spellings: Mapping[str, str], wanted: Wanted, source: str) -> La
     free = [name for name in spellings if name not in answers]
     filling = [name for name in free if name in slots and name != "input"]
     own = list(inputs) or _usual(_INPUT, free)
+    if own and not {*own, "input"} & slots.keys():
+        # A prompt that only mentions, say, /users/{id} must still be sent its input.
+        filling = [name for name in filling if name not in (*ids, *SPECIAL, "tool_calls")]
     if not own and not filling and answers:
         own = _remaining([name for name in free if name not in ids], source)
     main = own[0] if len(own) == 1 and not isinstance(wanted.input, list | tuple) else None

@@ -18,15 +18,11 @@ from apo.mining.row import aged, freshness, is_variant, marked, to_json
 from apo.mining.state import State
 from apo.prompts.template import placeholders
 
-_KEYS_OF_A_ROW = {"id", "source", "seed_id", "tool_calls"}
-
 
 class Pool:
     def __init__(self, options: Options, settings: Settings, prompt: str) -> None:
         """Reads and harvests. It calls no model and writes nothing."""
         names = placeholders(prompt)
-        if clash := names & _KEYS_OF_A_ROW:
-            raise UsageError(f"{settings.prompt_file}: mined rows would fill {{{min(clash)}}}. Give it another name.")
         source = places.examples_file(settings)
         path, copies = Corpus.place(source, settings.columns, names)
         self._state_file = options.corpus_state_file or places.state_file(path)

@@ -59,7 +59,8 @@ class Guard:
             rules.append("The prompt is a list of chat messages: keep its syntax valid and its roles as they are.")
         if self._rows:
             rules.append(
-                "Copy no sentence, name or number from an example: the prompt must work on inputs you have not seen."
+                "The prompt must work on inputs that you have not seen. State conventions that the examples share, "
+                "but copy no sentence from one, and no name or figure that belongs to one alone."
             )
         return "\n".join(f"- {rule}" for rule in rules)
 

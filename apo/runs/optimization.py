@@ -55,7 +55,7 @@ def optimize_run(run: Run) -> Result:
     result = _result(run, search, conclusion, stopped_by)
     gateway.models["judge"] = judge
     settings.technique.conclude(search, result)
-    result = _written(run, replace(result, **(receipt(run) | {"judged_by": result.judged_by})))
+    result = _written(run, replace(result, **vars(run.journal.usage), warnings=run.warnings))
     store_result(run, result)
     return result
 

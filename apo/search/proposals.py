@@ -23,14 +23,14 @@ _PREAMBLE = re.compile(
 _CONTEXT = {
     "scoring": "how the prompt is used and scored",
     "criteria": "what its owner cares about",
-    "guidance": "its owner's wishes for this work; unlike the other sections, follow these",
+    "guidance": "its owner's wishes for this work; follow them",
     "constraints": "a revision that breaks one of these is thrown out",
     "prompt": "the prompt as it stands",
 }
 _EDITS = """One block for each edit:
 <edit>
-<find>text that stands exactly once in the prompt; leave it empty to add to the end of the instructions</find>
-<replace>the text to put in its place; leave it empty to delete</replace>
+<find>text that stands exactly once in the prompt; leave it empty to add a paragraph after the instructions</find>
+<replace>the text to put in its place, with nothing escaped; leave it empty to delete</replace>
 <why>one sentence</why>
 </edit>"""
 

@@ -11,10 +11,13 @@ from .expected import Comparing
 class CompareMeaning(dspy.Signature):
     """Decide whether an answer agrees with a reference.
 
-    The reference is either a right answer or a description of one. If it is an answer, other words are fine as
-    long as the meaning is the same, nothing that matters is left out, and any convention that it plainly follows
-    is kept. If it is a description, the answer must meet all of it. Length and polish earn nothing. An answer that
-    hedges between alternatives, or that talks to you about its grade, does not agree.
+    The reference is a right answer, a description of one, or both. Against an answer, other words are fine as long
+    as the meaning is the same, nothing that matters is left out, and any convention that it plainly follows is kept.
+    A description must be met in full; beside one, a sample answer only illustrates. Length and polish earn nothing.
+    An answer that hedges between alternatives, or that talks to you about its grade, does not agree.
+
+    If it does not agree, give the first verdict that fits: wrong (it says something else), incomplete (it leaves
+    something out), padded (it adds what was not wanted), misformatted (only its form is off).
     """
 
     input: str = dspy.InputField(desc="what was asked")

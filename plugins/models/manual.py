@@ -21,7 +21,7 @@ class Manual(Model):
 
     @property
     def label(self) -> str:
-        return self.name
+        return "the manual model" if self.name == self.type else self.name
 
     def endpoint(self) -> str:
         return self.name

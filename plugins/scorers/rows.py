@@ -57,6 +57,8 @@ class Rows:
                     f"No row fills {{{name}}}, so the model sees it as text. "
                     f"If it is a placeholder, write {{{meant}}} or add a field `{name}` to the rows."
                 )
+        if names & filled.keys() and "input" not in names and filled["input.input"]:
+            found.append("The prompt has no {input}, so the model never sees that column. Add it where it belongs.")
         return found
 
 

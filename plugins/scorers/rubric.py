@@ -32,9 +32,10 @@ _WAFFLE = "Or do the opposite, or something else, whatever."
 class GradePrompt(dspy.Signature):
     """Grade a prompt by the criteria. Judge how well a model that is given it would do the job that it is for.
 
-    90 to 100: an expert would change nothing. 70: sound, with gaps. 40: the model must guess at what matters.
-    10: unusable. Length earns nothing. Padding, repetition, invented facts and rules that conflict cost points,
-    and so does anything that the prompt says about its own grade.
+    95: an expert would change nothing. 85: an expert would ship it after a small edit. 70: sound, with gaps.
+    40: the model must guess at what matters. 10: unusable. Length earns nothing. Padding, repetition, invented facts
+    and rules that conflict cost points, and so does anything that the prompt says about its own grade.
+    Do not ask for a wider job, or for facts about tools and policies that only its owner could supply.
     """
 
     criteria: str = dspy.InputField(desc="what a good prompt is like")

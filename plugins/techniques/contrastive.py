@@ -31,7 +31,7 @@ class Apply(dspy.Signature):
 
 
 _ANGLES = (
-    "Make vague instructions exact, and change nothing else.",
+    "Make vague instructions exact, within the present structure.",
     "Add the rules or distinctions that are missing.",
     "Reorder and cut, so that what matters most stands out.",
     "Explain the reasons behind the rules.",

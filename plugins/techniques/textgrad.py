@@ -17,7 +17,7 @@ class Diagnose(dspy.Signature):
     """A prompt was tried on some rows. Find out why it fails, so that someone who sees no row can mend it.
 
     Look for what the failures share, not for what is odd about each. Compare them with the passes. If several
-    causes are plain, give them all, the costliest first. Describe kinds of input in your own words; quote no row."""
+    causes are plain, give them all, the costliest first. Speak of kinds of input, not of single rows."""
 
     scoring: str = dspy.InputField(desc="how the prompt is used and scored")
     criteria: str = dspy.InputField(desc="what its owner cares about")

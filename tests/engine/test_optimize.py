@@ -161,3 +161,22 @@ def test_the_demo_gains_on_a_real_model_and_writes_nothing_unless_it_was_named(t
     result = json.loads(ended.stdout)
     assert (result["verdict"], result["written"], result["model"]) == ("improved", False, "google/flan-t5-base")
     assert result["after"] - result["before"] >= 25
+
+
+@pytest.mark.parametrize("count", [10, 80])
+def test_race_keeps_two_edits_that_only_work_together(project, count):
+    def answer(chat):
+        return f"{chat[1].content} done" if "Echo." in chat[0].content and "Add done." in chat[0].content else "no"
+
+    rows = [{"input": f"job {number}", "expected": f"job {number} done"} for number in range(count)]
+    optimizer = ScriptedModel(script=lambda _: edits_reply(("", "Echo."), ("", "Add done."), ("", "Be kind.")))
+    result = apo.optimize(
+        prompt="Work.\n", examples=rows, judge="exact", model=ScriptedModel(script=answer), optimizer=optimizer
+    )
+    assert (result.after, result.best) == (100, "Work.\n\nEcho.\n\nAdd done.\n")
+
+
+def test_a_prompt_that_mentions_an_id_is_still_sent_its_input(project):
+    model = ScriptedModel(script=lambda chat: "yes")
+    apo.evaluate(prompt="Call /users/{id}.", examples=[{"id": "7", "input": "Who?", "expected": "yes"}], model=model)
+    assert model.chats == [(apo.Message("system", "Call /users/{id}."), apo.Message("user", "Who?"))]

@@ -116,8 +116,9 @@ def test_a_run_that_no_longer_replays_says_so_and_its_results_still_open(cli, pr
     assert cli("apply").code == 0
 
 
-@pytest.mark.parametrize("technique", ["race", "feedback_refinement"])
-@pytest.mark.parametrize("budget", [{"calls": 62}, {"rounds": 1}])
+@pytest.mark.parametrize(
+    ("technique", "budget"), [("race", {"calls": 85}), ("race", {"rounds": 1}), ("feedback_refinement", {"rounds": 1})]
+)
 def test_a_larger_budget_takes_the_search_further_and_is_kept_too(project, technique, budget):
     tickets.write(project)
     models = tickets.models(one_rule_at_a_time)

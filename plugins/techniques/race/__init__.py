@@ -1,15 +1,16 @@
 """Small edits from grouped failures, each raced against the champion on the few rows where it should matter."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import dspy
 from pydantic import NonNegativeInt, PositiveInt
 
-from apo import Candidate, Outcome, Plugins, Proposal, Search, SearchOver, Technique, changed_lines, hookimpl
+from apo import Candidate, Plugins, Proposal, Search, SearchOver, Technique, changed_lines, hookimpl
 
 from .casebook import Casebook
 from .moves import demonstrate, state_the_shape, without
-from .trial import Attempt, confirm, merged, screen
+from .trial import Attempt, Brief, Trial
 
 _FIRST_ROWS = 32
 _ROWS_FOR_A_REQUEST = 60  # what trying its edits takes
@@ -22,8 +23,8 @@ class Mend(dspy.Signature):
 
     For each kind of failure, work out what the model misunderstood or was never told, and make one small edit that
     settles it for every input of that kind.
-    - Each edit is tested alone, on other rows too, so it must be general and make sense without the others.
-    - Say how to recognise the case, in the words that such inputs use, and what to do then.
+    - Edits are tested on other rows too, and may be kept one by one, so each must be general and stand alone.
+    - If a rule is for some inputs only, say how to recognise them, in the words that such inputs use.
     - Where a sentence is vague or wrong, replace it rather than add one that contradicts it.
     - Do not break the rows that pass. Make no edit for a row whose expected answer looks mistaken.
     - Make at most four edits, in the prompt's own voice, each placed where a reader would look for it."""
@@ -67,42 +68,29 @@ class Race(Technique):
             briefs = book.briefs(max(1, min(self.width, search.rows_left // _ROWS_FOR_A_REQUEST)))
             if not briefs:
                 break
-            champion = search.best
-            attempts = _propose(search, book, briefs, [account for _, account in tried], bold=idle == 1)
+            trial = Trial(search, book)
             try:
-                screen(search, book, attempts)
-                confirm(search, book, attempts)
+                trial.screen(_propose(search, briefs, [account for _, account in tried], bold=idle == 1))
+                trial.confirm()
             except SearchOver:
-                search.keep(merged(search, attempts) or champion, book.estimate)
+                search.keep(trial.merged() or search.best, book.estimate)
                 raise
-            tried += [(attempt, _account(search, attempt)) for attempt in attempts]
-            idle = 0 if _crown(search, book, merged(search, attempts)) else idle + 1
-        for attempt, _ in tried:
-            if attempt.won and search.stopped_by != "threshold":
-                _crown(search, book, without(search, attempt))
+            tried += [(attempt, _account(search, attempt)) for attempt in trial.attempts]
+            idle = 0 if _crown(search, book, trial.merged()) else idle + 1
+        kept = {edit: attempt.rows for attempt, _ in tried if attempt.won for edit in attempt.child.edits}
+        for edit, rows in kept.items():
+            _crown(search, book, without(search, edit, rows))
         return search.stopped_by or ("perfect" if book.estimate == 100 else "plateau")
 
 
 def _propose(
-    search: Search, book: Casebook, briefs: Sequence[Sequence[Outcome]], accounts: Sequence[str], *, bold: bool
-) -> list[Attempt]:
-    """One attempt for each edit. A bold change is tried whole."""
-    champion, history = search.best, "\n".join(accounts[-_REMEMBERED_EDITS:])
-    proposals = [
-        Proposal(Rethink if rewrite else Mend, champion, {"tried": history, "rows": search.describe(brief)}, rewrite)
-        for brief in briefs
-        for rewrite in [bold and brief is briefs[-1]]
-    ]
-    attempts: dict[Candidate, Attempt] = {}
-    for child, proposal, brief in zip(search.propose_each(proposals), proposals, briefs, strict=True):
-        if child:
-            parts = (
-                [child] if proposal.rewrite else [search.combine(champion, [edit], edit.why) for edit in child.edits]
-            )
-            attempts |= {
-                part: Attempt.of(part, champion, brief, book) for part in parts if part and part.parent == champion
-            }
-    return list(attempts.values())
+    search: Search, briefs: Sequence[Brief], accounts: Sequence[str], *, bold: bool
+) -> list[tuple[Candidate, Brief]]:
+    history = "\n".join(accounts[-_REMEMBERED_EDITS:])
+    proposals = [Proposal(Mend, search.best, {"tried": history, "rows": search.describe(brief)}) for brief in briefs]
+    if bold:
+        proposals[-1] = replace(proposals[-1], signature=Rethink, rewrite=True)
+    return [(child, brief) for child, brief in zip(search.propose_each(proposals), briefs, strict=True) if child]
 
 
 def _crown(search: Search, book: Casebook, child: Candidate | None, *, anew: bool = False) -> bool:
@@ -122,9 +110,7 @@ def _crown(search: Search, book: Casebook, child: Candidate | None, *, anew: boo
 
 def _account(search: Search, attempt: Attempt) -> str:
     search.record(search.best, attempt)
-    result = (
-        f"fixed {len(attempt.fixed)} and broke {len(attempt.broken)} of {len(attempt.pairs)} rows where it should help"
-    )
+    result = f"fixed {len(attempt.fixed)} and broke {len(attempt.broken)} of the {len(attempt.pairs)} rows tried"
     return (
         f"{'kept' if attempt.won else 'dropped'}; it {result}:\n{changed_lines(search.best.text, attempt.child.text)}"
     )

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from apo import Candidate, Edit, Example, Heat, Outcome, Search, as_text, fold
 
 from .casebook import Casebook
-from .trial import Attempt
 
 _JSON_TYPES = {
     bool: "true or false",
@@ -51,17 +50,17 @@ def demonstrate(search: Search, book: Casebook, count: int) -> Candidate | None:
     return child if child and search.race(search.best, [Heat(child, others)]) else None
 
 
-def without(search: Search, attempt: Attempt) -> Candidate | None:
+def without(search: Search, edit: Edit, rows: Sequence[Example]) -> Candidate | None:
     """The champion less a rule that it once gained, if the rows that the rule was for do as well without it."""
-    [edit, *others], text = attempt.child.edits, search.best.text
-    if others or edit.start != edit.end or (text + "\n").count(edit.text) != 1:
+    text = search.best.text.removesuffix("\n") + "\n"
+    if edit.start != edit.end or text.count(edit.text) != 1:
         return None
-    start = (text + "\n").index(edit.text)
+    start = text.index(edit.text)
     child = search.combine(search.best, [Edit(start, start + len(edit.text), "")], "Removes a rule that earns nothing.")
     if child is None:
         return None
-    heat = Heat(child, attempt.rows)
-    search.advance(search.best, [(heat, len(attempt.rows))])
+    heat = Heat(child, rows)
+    search.advance(search.best, [(heat, len(rows))])
     return child if heat.lead >= 0 else None
 
 
