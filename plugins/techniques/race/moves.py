@@ -1,9 +1,9 @@
 """Changes that are computed from the learning rows. They need no optimizer model."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from apo import Candidate, Edit, Example, Heat, Outcome, Search, as_text, fold
+from apo import Candidate, Edit, Example, Heat, Scorecard, Search, as_text, fold
 
 from .casebook import Casebook
 
@@ -15,12 +15,13 @@ _JSON_TYPES = {
     list: "a list",
     dict: "an object",
 }
+_OFTEN = 0.15  # of the rows tried
 _PLAY_OFF_ROWS, _PLAY_OFFS_IN_A_BUDGET = (12, 100), 12
 
 
 def state_the_shape(search: Search, book: Casebook) -> Candidate | None:
     """The champion, told what form its answers take, if that measures better."""
-    statements = _shape_statements(search.best.text, search.labels, book.rows, search.known(search.best).failures)
+    statements = _shape_statements(search.known(search.best), search.labels, book.rows)
     children = [
         search.extend(search.best, text, "States the form of the answer, as the examples show it.")
         for text in statements
@@ -64,22 +65,29 @@ def without(search: Search, edit: Edit, rows: Sequence[Example]) -> Candidate | 
     return child if heat.lead >= 0 else None
 
 
-def _shape_statements(
-    prompt: str, labels: Sequence[str], rows: Sequence[Example], failures: Sequence[Outcome]
-) -> list[str]:
-    """Ways to say what form an answer takes, if the prompt leaves that out or the answers miss it."""
+def _shape_statements(card: Scorecard, labels: Sequence[str], rows: Sequence[Example]) -> list[str]:
+    """Ways to say what form an answer takes, if the answers often miss it or the prompt leaves it out.
+
+    A stray miss is left to the optimizer: a statement that changes little takes many rows to judge.
+    """
     answers = [row.expected for row in rows if row.expected is not None]
-    if not answers or not failures:
+    prompt, outputs = fold(card.candidate.text), [failure.output for failure in card.failures]
+    if not answers or not outputs:
         return []
+
+    def often_missed(fits: Callable[[str], bool]) -> bool:
+        return sum(not fits(output) for output in outputs) >= _OFTEN * len(card.outcomes)
+
     if labels:
         known = set(map(fold, labels))
-        if all(label in fold(prompt) for label in known) and all(fold(failure.output) in known for failure in failures):
-            return []
-        return [
+        statements = [
             f"Answer with exactly one of these labels, and nothing else: {', '.join(labels)}.",
             f"Choose from {', '.join(labels[:-1])} or {labels[-1]}.",
             "Reply with one of these options:\n" + "\n".join(f"- {label}" for label in labels),
         ]
+        if often_missed(lambda output: fold(output) in known):
+            return statements
+        return [] if all(label in prompt for label in known) else statements[:1]
     if all(isinstance(answer, dict) for answer in answers):
         kinds = {
             key: _JSON_TYPES[type(value)]
@@ -87,11 +95,16 @@ def _shape_statements(
             for key, value in answer.items()
             if type(value) in _JSON_TYPES
         }
-        keys = ", ".join(f"{json.dumps(key, ensure_ascii=False)} ({kind})" for key, kind in kinds.items())
-        return [f"Answer with one JSON object and nothing else, not even a code fence. Its keys are {keys}."]
-    if all(isinstance(answer, list) for answer in answers):
+        if often_missed(lambda output: output.lstrip().startswith("{")) or any(
+            fold(key) not in prompt for key in kinds
+        ):
+            keys = ", ".join(f"{json.dumps(key, ensure_ascii=False)} ({kind})" for key, kind in kinds.items())
+            return [f"Answer with one JSON object and nothing else, not even a code fence. Its keys are {keys}."]
+    if all(isinstance(answer, list) for answer in answers) and often_missed(
+        lambda output: output.lstrip().startswith("[")
+    ):
         return ["Answer with one JSON list and nothing else, not even a code fence."]
-    if all(map(_is_number, answers)) and not all(_is_number(failure.output) for failure in failures):
+    if all(map(_is_number, answers)) and often_missed(_is_number):
         return ["Answer with the number alone."]
     return []
 

@@ -1,0 +1,38 @@
+"""What `race` gains with no help from an optimizer."""
+
+import json
+
+import pytest
+
+import apo
+from apo.testing import ScriptedModel, edits_reply
+
+
+@pytest.mark.parametrize(
+    ("answer", "statement"),
+    [
+        (lambda n: {"n": n, "even": n % 2 == 0}, '"even" (true or false)'),
+        (lambda n: [f"a{n}", f"b{n}"], "one JSON list"),
+        (lambda n: n * 7, "the number alone"),
+    ],
+)
+def test_race_states_the_shape_of_the_answers(project, answer, statement):
+    def model(chat):
+        return json.dumps(answer(int(chat[1].content))) if statement in chat[0].content else "It depends."
+
+    rows = [{"input": str(number), "expected": answer(number)} for number in range(40)]
+    optimizer = ScriptedModel(script=lambda _: edits_reply())
+    result = apo.optimize(prompt="Work it out.", examples=rows, model=ScriptedModel(script=model), optimizer=optimizer)
+    assert (result.verdict, result.after, result.calls["optimizer"]) == ("improved", 100, 0)
+
+
+def test_a_stray_answer_does_not_start_a_race_of_wordings(project):
+    rows = [{"input": str(number), "expected": ("even", "odd")[number % 2]} for number in range(40)]
+    model = ScriptedModel(
+        script=lambda chat: "hm" if int(chat[1].content) < 3 else rows[int(chat[1].content)]["expected"]
+    )
+    result = apo.optimize(
+        prompt="Odd or even?", examples=rows, model=model, optimizer=ScriptedModel(script=lambda _: edits_reply())
+    )
+    assert result.before < 100
+    assert {chat[0].content for chat in model.chats} == {"Odd or even?"}
