@@ -1,12 +1,15 @@
 """How often the regression gate raises a false alarm, and how often it catches a 10-point drop. Simulated.
 
-    python benchmarks/regress.py [SEEDS]
+    python benchmarks/regress.py [SEEDS [FIRST_SEED]]
 
-The gate's own sampling and test run against world.py. Only the gateway is left out, to save time.
+The gate's own sampling and test run against world.py. Only the gateway is left out, to save time. The test's
+constants were chosen on seeds from 10,000 up.
 """
 
 import sys
 from collections import Counter, defaultdict
+from dataclasses import replace
+from functools import cache
 from random import Random
 from statistics import fmean
 from types import SimpleNamespace
@@ -20,6 +23,12 @@ from apo.regression.sampling import Sampler
 
 ROWS = 200
 DROP = 10
+JUDGE = Label(labels=LABELS)
+MODELS = {
+    "fresh samples": {"fresh": True, "opaque": False},
+    "repeats itself": {"fresh": False, "opaque": False},
+    "repeats itself, inputs share no word": {"fresh": False, "opaque": True},
+}
 
 
 def prompt(rules):
@@ -45,20 +54,18 @@ def damaged(world, rules, rng):
 
 
 class Task:
-    """With `fresh`, the model gives another answer in each sample; without, it always repeats itself."""
+    """With `fresh`, the model gives another answer in each sample. With `opaque`, the gate sees no word of a ticket."""
 
-    def __init__(self, world, fresh):
-        self.examples = [Example(str(number), **row) for number, row in enumerate(world.examples)]
-        self._judge = Label(labels=LABELS)
-        self.test, self.calls, self._world, self._fresh = (), 0, world, fresh
+    test, labels, calls = (), LABELS, 0
+
+    def __init__(self, world, outcome, *, fresh, opaque):
+        rows = [Example(str(number), **row) for number, row in enumerate(world.examples)]
+        self.examples = [replace(row, input=row.id) for row in rows] if opaque else rows
+        self._outcome, self._fresh = outcome, fresh
 
     def measure(self, trials, gateway, sample):
         self.calls += len(trials)
-        answers = [self._world.answer(text, row.input, sample if self._fresh else 0) for text, row in trials]
-        return [
-            Outcome(row, Reply(answer), self._judge.grade(row, answer))
-            for (_, row), answer in zip(trials, answers, strict=True)
-        ]
+        return [self._outcome(text, row.id, sample if self._fresh else "once") for text, row in trials]
 
 
 def trials(kind, seed):
@@ -70,31 +77,38 @@ def trials(kind, seed):
         "traded": (otherwise_worse, f"Please. {worse}"),
         "drop": (good, worse),
     }
-    for fresh in (True, False):
-        task = Task(world, fresh)
-        plan = SimpleNamespace(task=task, settings=SimpleNamespace(sample=None))
+
+    @cache
+    def outcome(text, number, sample):
+        row = Example(number, **world.examples[int(number)])
+        answer = world.answer(text, row.input, sample)
+        return Outcome(row, Reply(answer), JUDGE.grade(row, answer))
+
+    for model, options in MODELS.items():
+        task = Task(world, outcome, **options)
+        plan = SimpleNamespace(task=task, settings=SimpleNamespace(sample=None, floors={}))
         sampler = Sampler(SimpleNamespace(plan=plan, gateway=None), Options())
         baselines = {text: sampler.record(text, sampler.rows).samples for text in (good, otherwise_worse)}
         for change, (before, after) in changes.items():
             task.calls = 0
             _, found = sampler.challenge(after, baselines[before])
-            yield (fresh, change), found.regressed, task.calls
+            yield (model, change), found.regressed, task.calls
 
 
-def main(seeds):
+def main(seeds=500, first=0):
     alarms, calls = defaultdict(list), defaultdict(list)
     for name, kind in KINDS.items():
-        for seed in range(seeds):
+        for seed in range(first, first + seeds):
             for case, alarm, spent in trials(kind, seed):
                 alarms[name, case].append(alarm)
                 alarms["all", case].append(alarm)
                 calls[case].append(spent)
     print(f"Simulated: percent of {seeds} seeds in each world that fail the gate, with {ROWS} rows.")
-    print("fresh samples", "change", *KINDS, "all", "mean calls", sep=" | ")
+    print("model", "change", *KINDS, "all", "mean calls", sep=" | ")
     for case in calls:
         rates = [f"{100 * fmean(alarms[name, case]):.1f}" for name in (*KINDS, "all")]
-        print("yes" if case[0] else "no", case[1], *rates, round(fmean(calls[case])), sep=" | ")
+        print(*case, *rates, round(fmean(calls[case])), sep=" | ")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 250)
+    main(*map(int, sys.argv[1:]))

@@ -27,7 +27,6 @@ class Gate:
         baseline = read_baseline(options.baseline)
         present = {member.name for member in suite.members}
         self._gone = [] if options.only else [name for name in baseline if name not in present]
-        suite = suite.narrowed(options.only) if options.only else suite
         gone = "it has left the suite, and " + ("so the baseline" if options.accept else "accept=true will drop it")
         reasons = dict.fromkeys(self._gone, gone) | dict(suite.skipped)
         self._skipped = [Check(name, "skipped", why) for name, why in reasons.items()]

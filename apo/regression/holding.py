@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from apo.errors import UsageError
 from apo.prompts.edits import unified_diff
 from apo.regression.baseline import Entry, Samples, rows_of
 from apo.regression.findings import BrokenRow, Check
 from apo.regression.sampling import Draws, Sampler
-from apo.regression.suite import Member
+from apo.regression.suite import FOR_EVAL, Member
 from apo.regression.weighing import Weighing, weigh
 from apo.runs.allowance import Allowance
 from apo.runs.plan import Plan
+from apo.scoring.floors import require_known
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,15 @@ class Holding:
         if self.entry and not self.due:
             was = self.entry.samples.score
             why = "nothing has changed, so no model was called"
-            notes = list(self._notes(self.entry.samples))
+            notes = list(self._notes(Draws(text, self.entry.samples)))
             return Check(name, "unchanged", why, before=was, after=was, rows=len(rows_of(self.plan)), notes=notes), None
         with allowance.open(self.plan) as run:
             sampler = Sampler(run, options)
             if self.entry is None:
-                samples, rows = sampler.record(text, sampler.rows).samples, len(sampler.rows)
+                draws = sampler.record(text, sampler.rows)
+                samples, rows = draws.samples, len(sampler.rows)
                 why = f"its first baseline is {samples.score:.1f} on {rows} rows"
-                notes = list(self._notes(samples))
+                notes = list(self._notes(draws))
                 check = Check(name, "recorded", why, after=samples.score, rows=rows, notes=notes)
                 return check, Entry.of(self.plan, text, samples)
             before = self.standard(sampler)
@@ -95,12 +98,19 @@ class Holding:
             broken,
             [rows[key].id for key in found.fixed],
             unified_diff(earlier, draws.text, path.name),
-            [*self._notes(draws.samples), *self._moves(found)],
+            [*self._notes(draws), *self._moves(found)],
         )
 
-    def _notes(self, samples: Samples) -> Iterator[str]:
-        rows, values = rows_of(self.plan), samples.values
+    def _notes(self, draws: Draws) -> Iterator[str]:
+        rows, values, settings = rows_of(self.plan), draws.samples.values, self.plan.settings
         yield from self.plan.task.warnings
+        if unused := [key for key in FOR_EVAL if key in settings.given]:
+            yield f"The gate compares rows, and does not use the project's {' or '.join(unused)}. `apo eval` does."
+        try:
+            for outcomes in draws.rounds[:1]:
+                require_known(settings.floors, self.plan.task.labels, outcomes)
+        except UsageError as error:  # it may be meant for another prompt of the suite
+            yield str(error)
         if unscored := [row.id for key, row in rows.items() if not values.get(key)]:
             yield f"{len(unscored)} unscored, and left out; the first is row {unscored[0]}."
         must_pass = [key for key, row in rows.items() if row.extra.get("must_pass")]
@@ -127,6 +137,8 @@ def _why(found: Weighing, forbidden: Sequence[BrokenRow]) -> str:
     )
     if found.lost:
         return f"{figures} (p = {found.p:.2g})"
+    if found.breaches:
+        return "; ".join([figures, *found.breaches])
     if any(row.must_pass for row in forbidden):
         return f"{figures}; a must-pass row fails in every sample"
     if forbidden:

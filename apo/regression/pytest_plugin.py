@@ -1,4 +1,7 @@
-"""`pytest --apo-suite=DIR` runs each prompt of a suite as a test. Without that option, this plugin does nothing."""
+"""`pytest --apo-suite=DIR` runs each prompt of a suite as a test. Without that option, this plugin does nothing.
+
+pytest loads it at every start, so it imports the gate only once it is asked to.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import chdir
@@ -7,9 +10,7 @@ from typing import Any
 
 import pytest
 
-from apo.cli.argv import Invocation, parse
 from apo.errors import ApoError
-from apo.regression.api import regress
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -22,19 +23,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config, items: list[pytest.Item]) -> None:
     for folder in config.getoption("apo_suite"):
         try:
-            call = parse(["regress", *config.getoption("apo_set"), f"prompt_suite={folder}"])
-            items += _tests(session, call, folder)
+            items += _tests(session, folder)
         except ApoError as error:
             raise pytest.UsageError(str(error)) from None
 
 
-def _tests(session: pytest.Session, call: Invocation, folder: str) -> Iterator[pytest.Item]:
+def _tests(session: pytest.Session, folder: str) -> Iterator[pytest.Item]:
+    from apo.cli.argv import parse
     from apo.regression.options import Options
     from apo.regression.suite import Suite
 
+    call = parse(["regress", *session.config.getoption("apo_set"), f"prompt_suite={folder}"])
     options, rest = call.take(Options)
     suite = Suite.find(options, rest.overrides)
-    suite = suite.narrowed(options.only) if options.only else suite
     for name in [*(member.name for member in suite.members), *suite.skipped]:
         test = PromptTest.from_parent(session, name=name, nodeid=f"{Path(folder).as_posix()}::{name}")
         test.settings = {**call.overrides, "only": [name], "junit_file": None, "summary_file": None}
@@ -47,6 +48,7 @@ class PromptTest(pytest.Item):
     settings: Mapping[str, Any]
 
     def runtest(self) -> None:
+        from apo.regression.api import regress
         from apo.regression.reports import describe
 
         try:

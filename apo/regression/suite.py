@@ -15,6 +15,9 @@ from apo.errors import UsageError, did_you_mean
 from apo.regression.options import Options
 from apo.runs.plan import Plan
 
+FOR_EVAL = ("metric", "threshold")
+"""Settings that the gate cannot honour, since a baseline holds each row's value and not its answer."""
+
 _EXAMPLES = re.compile(r"(.+)\.examples\.(json|jsonl|ndjson|yaml|yml|csv|tsv|xlsx)")
 _PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".json", ".yaml", ".yml")
 _NOT_SEARCHED = ("outputs", "node_modules")
@@ -38,6 +41,11 @@ class Member:
             raise UsageError(f"{self.name}: {error}") from None
 
     def plan(self) -> Plan:
+        for key in filter(self.overrides.get, FOR_EVAL):
+            raise UsageError(
+                f"{self.name}: `apo regress` takes no `{key}`: it compares each row with the baseline. Gate on a score "
+                "with `apo eval`, or set the score that a repair must reach with pass_threshold."
+            )
         plan = Plan.of(replace(self.settings(), repeats=1), searching=False)
         return replace(plan, command="regress")
 
@@ -71,9 +79,10 @@ class Suite:
         if not members:
             found = "".join(f"\n  {name}: {why}" for name, why in skipped.items())
             raise UsageError(f"{root}: the suite is empty. Put each NAME.md beside its NAME.examples.json.{found}")
-        return cls(members, skipped)
+        suite = cls(members, skipped)
+        return suite._narrowed(options.only) if options.only else suite
 
-    def narrowed(self, names: Sequence[str]) -> "Suite":
+    def _narrowed(self, names: Sequence[str]) -> "Suite":
         members = {member.name: member for member in self.members}
         for name in names:
             if name not in members:

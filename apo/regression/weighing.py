@@ -5,17 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from apo.examples.example import Example
+from apo.examples.example import Example, words
 from apo.models.chat import Reply
 from apo.regression.baseline import Samples
 from apo.scoring.comparison import Comparison, compare
 from apo.scoring.judge import Grade
 from apo.scoring.outcome import Metric, Outcome
 
-_REGRESSION = 0.02
-_SOME_LOSS = 0.2
+_REGRESSION = 0.012
+_PLAIN_SHARE = 2 / 3  # of the false alarms allowed; the weighted test has the rest
+_IN_DOUBT = 0.2
+_SHARE_OF_A_WORD = 0.25
 _ROWS_IN_A_PATTERN = 5
-_PLAIN_SHARE = 0.2  # of the false alarms allowed; the weighted test has the rest
+_WEIGHT_OF_A_PATTERN = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,18 @@ class Weighing:
     rows: int
     p: float
     """Paired and one-sided: the chance of so large a loss if the prompt were as good as the baseline."""
-    in_doubt: bool
-    """Whether the loss is large enough to be worth more samples."""
     broken: Sequence[str]
     """The hashes of the rows whose mean value fell, the furthest first."""
     fixed: Sequence[str]
     forbidden: Sequence[str]
     """The hashes of the rows that may not break, and that failed in every sample."""
+    breaches: Sequence[str] = ()
+    """The floors that it has fallen under, in words."""
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether another sample of every row could change the finding."""
+        return self.p <= _IN_DOUBT or bool(self.breaches)
 
     @property
     def lost(self) -> bool:
@@ -39,7 +46,7 @@ class Weighing:
 
     @property
     def regressed(self) -> bool:
-        return self.lost or bool(self.forbidden)
+        return self.lost or bool(self.forbidden or self.breaches)
 
 
 def weigh(rows: Mapping[str, Example], before: Samples, after: Samples, strict_under: int) -> Weighing:
@@ -57,18 +64,17 @@ def weigh(rows: Mapping[str, Example], before: Samples, after: Samples, strict_u
         return compare(now, then, _MeanValue())
 
     plain = loss(dict.fromkeys(paired, 1))
-    # Noise scatters, while a fault breaks rows in one way. The weights are the same whichever prompt is the new one.
-    ways = {key: (after if new[key] < old[key] else before).failures.get(key) for key in (*plain.fixed, *plain.broken)}
-    alike = Counter(ways.values())
-    weights = {key: min(1, alike[way] / _ROWS_IN_A_PATTERN) for key, way in ways.items()}
-    p = min(1, plain.p / _PLAIN_SHARE, loss(weights).p / (1 - _PLAIN_SHARE)) if plain.p <= _SOME_LOSS else plain.p
+    p = plain.p / _PLAIN_SHARE
+    if plain.after > plain.before:
+        moved = (*plain.fixed, *plain.broken)
+        ways = {key: (after if new[key] < old[key] else before).failures.get(key) for key in moved}
+        p = min(p, loss(_weights(paired, ways)).p / (1 - _PLAIN_SHARE))
     guarded = guarded_rows(rows, before, strict_under)
     return Weighing(
         before=plain.after,
         after=plain.before,
         rows=plain.rows,
-        p=p,
-        in_doubt=plain.p <= _SOME_LOSS,
+        p=min(1, p),
         broken=sorted(plain.fixed, key=lambda key: new[key] - old[key]),
         fixed=plain.broken,
         forbidden=[key for key in paired if key in guarded and max(after.values[key]) < 1],
@@ -84,6 +90,24 @@ def guarded_rows(rows: Mapping[str, Example], before: Samples, strict_under: int
         if (values := before.values.get(key))
         and ((row.extra.get("must_pass") and max(values) == 1) or (small and min(values) == 1))
     }
+
+
+def _weights(rows: Mapping[str, Example], ways: Mapping[str, str | None]) -> dict[str, float]:
+    """How much each changed row looks like a fault's work, from 0 to 1. `ways` says how each fails where it is worse.
+
+    Noise scatters, while a fault breaks many of the rows on some subject, and in one way. The weights are the same
+    whichever prompt is the new one, which keeps the test valid.
+    """
+    having = Counter(word for row in rows.values() for word in set(words(row.text)))
+    alike = Counter((way, word) for key, way in ways.items() for word in set(words(rows[key].text)))
+    patterns = Counter(ways.values())
+    weights = {}
+    for key, way in ways.items():
+        share = max(((alike[way, word] - 1) / having[word] for word in words(rows[key].text)), default=0)
+        by_subject = min(1, share / _SHARE_OF_A_WORD) ** 2
+        by_way_alone = min(1, patterns[way] / _ROWS_IN_A_PATTERN) * _WEIGHT_OF_A_PATTERN
+        weights[key] = max(by_subject, by_way_alone)
+    return weights
 
 
 class _MeanValue(Metric):

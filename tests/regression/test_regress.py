@@ -93,7 +93,7 @@ def test_small_losses_add_up_against_the_baseline(suite):
     apo.regress(model=model)
     passed = []
     for step in range(3):
-        numbers += [2 * step, 2 * step + 1]
+        numbers += range(3 * step, 3 * step + 3)
         write(suite, GOOD + "edited\n" * (step + 1))
         passed.append(apo.regress(model=model).passed)
     assert passed == [True, True, False]
@@ -117,6 +117,32 @@ def test_one_row_fails_the_gate_if_it_must_pass_or_the_suite_is_small(suite, cou
     apo.regress(model=model)
     write(suite, GOOD + "edited")
     assert apo.regress(model=model).passed is passed
+
+
+@pytest.mark.parametrize(("floor", "passed"), [("billing", False), ("delivery", True)])
+def test_a_class_may_not_fall_under_its_floor(suite, floor, passed):
+    settings = {"model": failing(0, 3), "floors": {floor: 90}}
+    apo.regress(**settings)
+    write(suite, GOOD + "edited")
+    [found] = apo.regress(**settings).prompts
+    assert (found.status == "passed") is passed
+    assert ("`billing` scores 87.5, under its floor of 90" in found.why) is not passed
+
+
+def test_a_class_that_was_under_its_floor_at_the_baseline_fails_nothing(suite):
+    settings = {"model": ScriptedModel(script=tickets.route), "floors": {"billing": 90}}
+    write(suite, BAD)
+    apo.regress(**settings)
+    write(suite, BAD + "edited")
+    assert apo.regress(**settings).passed
+
+
+def test_project_settings_that_the_gate_does_not_use_are_named(regress, project):
+    (project / "apo.yaml").write_text("metric: macro_f1\nthreshold: 95\nfloors: {biling: 90}\n")
+    ended = regress()
+    assert ended.code == 0
+    assert "does not use the project's metric or threshold" in ended.out
+    assert "did you mean `billing`" in ended.out
 
 
 def test_a_slip_that_does_not_repeat_fails_nothing(suite):
@@ -240,6 +266,8 @@ def test_a_dry_run_calls_and_writes_nothing(regress, suite, server):
         ("prompt_suite=empty", "the suite is empty"),
         ("only=rout", "did you mean `route`"),
         ("pass_threshold=0.9", "Write 90"),
+        ("metric=macro_f1", "takes no `metric`"),
+        ("threshold.target=80", "takes no `threshold`"),
         ("baseline_file=merged.json", "Restore the baseline"),
     ],
 )
@@ -280,3 +308,19 @@ def test_rows_that_break_in_one_way_count_for_more_than_scattered_ones(suite, al
     write(suite, GOOD + "edited")
     [found] = apo.regress(model=model, samples=1).prompts
     assert (len(found.broken), len(found.fixed), found.status == "passed") == (10, 3, passed)
+
+
+@pytest.mark.parametrize(("subject", "passed"), [("voucher", False), ("case{}", True)])
+def test_rows_on_one_subject_that_break_stand_out_from_noise(suite, subject, passed):
+    """Ten rows break, beside 20 slips that go each way. All fail in the same way."""
+    texts = [f"{number} {subject.format(number)}" if number < 10 else str(number) for number in range(200)]
+    write(suite, rows=[{"input": text, "expected": "billing"} for text in texts])
+
+    def script(chat):
+        wrong = range(30) if "edited" in chat[0].content else range(30, 50)
+        return "account" if texts.index(chat[-1].content) in wrong else "billing"
+
+    settings = {"model": ScriptedModel(script=script), "samples": 1, "judge": "label"}
+    apo.regress(**settings)
+    write(suite, GOOD + "edited")
+    assert apo.regress(**settings).passed is passed
