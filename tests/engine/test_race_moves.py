@@ -36,3 +36,14 @@ def test_a_stray_answer_does_not_start_a_race_of_wordings(project):
     )
     assert result.before < 100
     assert {chat[0].content for chat in model.chats} == {"Odd or even?"}
+
+
+def test_a_misspelt_label_stays_out_of_the_prompt(project):
+    rows = [{"input": str(number), "expected": ("billing", "account")[number % 2]} for number in range(14)]
+    model = ScriptedModel(script=lambda chat: "billing" if "billing" in chat[0].content else "It is about money.")
+    optimizer = ScriptedModel(script=lambda _: edits_reply())
+    result = apo.optimize(
+        prompt="Route it.", examples=[*rows, {"input": "x", "expected": "biling"}], model=model, optimizer=optimizer
+    )
+    assert "account" in result.best
+    assert "biling" not in result.best

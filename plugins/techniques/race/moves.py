@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 
-from apo import Candidate, Edit, Example, Heat, Scorecard, Search, as_text, fold
+from apo import Candidate, Edit, Example, Heat, Scorecard, Search, as_text, audit, fold
 
 from .casebook import Casebook
 
@@ -21,7 +21,10 @@ _PLAY_OFF_ROWS, _PLAY_OFFS_IN_A_BUDGET = (12, 100), 12
 
 def state_the_shape(search: Search, book: Casebook) -> Candidate | None:
     """The champion, told what form its answers take, if that measures better."""
-    statements = _shape_statements(search.known(search.best), search.labels, book.rows)
+    misspelt = {row for finding in audit(book.rows).findings if finding.kind == "spelling" for row in finding.rows}
+    sound = {fold(row.expected) for row in book.rows if row.id not in misspelt}
+    labels = [label for label in search.labels if fold(label) in sound]
+    statements = _shape_statements(search.known(search.best), labels, book.rows)
     children = [
         search.extend(search.best, text, "States the form of the answer, as the examples show it.")
         for text in statements
