@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from apo.mining.use import Use, blocks, is_named, text_of
+from apo.mining.use import Use, blocks, is_named, parsed, text_of
 
 _UNFINISHED = ("length", "max_tokens", "content_filter", "refusal")
 
@@ -27,6 +27,8 @@ def logged_use(record: Mapping[str, Any], skill: str | None, own_turns: int) -> 
         logged=True,
     )
     for turn in turns[start + 1 : later[0] if later else None]:
+        for result in [turn] if turn.get("role") == "tool" else blocks(turn.get("content"), "tool_result"):
+            use.saw(result.get("content"))
         if turn.get("role") == "assistant":
             calls = _tool_calls(turn)
             use.tool_calls += calls
@@ -55,7 +57,7 @@ def _reply(record: Mapping[str, Any]) -> dict[str, Any] | None:
 def _tool_calls(turn: Mapping[str, Any]) -> list[dict[str, Any]]:
     functions = [_object(call, "function") for call in blocks(turn.get("tool_calls"), "function")]
     return [
-        *({"name": call.get("name"), "input": call.get("arguments")} for call in functions),
+        *({"name": call.get("name"), "input": parsed(call.get("arguments"))} for call in functions),
         *({"name": call.get("name"), "input": call.get("input")} for call in blocks(turn.get("content"), "tool_use")),
     ]
 

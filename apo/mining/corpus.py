@@ -17,6 +17,8 @@ from apo.mining.row import to_json
 from apo.prompts.file import swap
 
 _LINES = (".jsonl", ".ndjson")
+_LIST = re.compile(r'(\[|\{\s*(?:"\$schema": *"[^"]*",\s*)?"examples":\s*\[)(.*)(\]\s*\}?)', re.S)
+"""A list, bare or as `apo init` wraps it."""
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -76,8 +78,10 @@ class Corpus:
         if lines:
             text = "".join(f"{row}\n" for row in (*own, *added))
         else:
-            rows = [*own, *(row.replace("\n", "\n  ") for row in added)]
-            text = "[\n  " + ",\n  ".join(rows) + "\n]\n"
+            start, _, end = found.groups() if (found := _LIST.fullmatch(decoded.text.strip())) else ("[", "", "]")
+            outer = "\n" if start == "[" else "\n  "
+            rows = [*own, *(row.replace("\n", f"{outer}  ") for row in added)]
+            text = start + ",".join(f"{outer}  {row}" for row in rows) + f"{outer}{end}\n"
         content = decoded.encode(text)
         if len(content) > LARGEST_FILE:
             raise UsageError(f"{self.path} would be too large for apo to read. Lower most_rows.")
@@ -97,9 +101,9 @@ def _items(path: Path) -> list[tuple[str, Any]] | None:
         return None
     text = read_text(path, LARGEST_FILE).strip() if path.exists() else ""
     if text and path.suffix == ".json":
-        if not (text.startswith("[") and text.endswith("]")):
+        if not (found := _LIST.fullmatch(text)):
             return None
-        text = text[1:-1]
+        text = found[2]
     items, decoder, end = [], json.JSONDecoder(), 0
     while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
         try:

@@ -1,6 +1,5 @@
 """The form that a mined row must have to stand beside the user's rows, and to fill the same prompt."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 from apo.examples.example import Example, Input, fold, label_set
 from apo.files import as_text
+from apo.mining.use import parsed
 from apo.prompts.template import placeholders, render
 
 _SLOT = "\0"
@@ -31,7 +31,7 @@ class Form:
     def input(self, request: Any, *, rendered: bool = False) -> Input | None:
         """None if the request does not fit the prompt's fields. A `rendered` one is taken out of the template."""
         names = self._fields or ["input"]
-        values = self._unfilled(request) if rendered and _SLOT in self._template else _parsed(request)
+        values = self._unfilled(request) if rendered and _SLOT in self._template else parsed(request)
         if not (isinstance(values, dict) and values.keys() == set(names)):
             if len(names) > 1 or (rendered and _SLOT in self._template):
                 return None
@@ -42,7 +42,7 @@ class Form:
         """None for an answer of another kind than the user's rows have, which would change how those are judged."""
         if self.labels:
             return self._answers.get(fold(answer).strip("\"'`*. "), self._answers.get(fold(answer)))
-        value = _parsed(answer)
+        value = parsed(answer)
         if self._kinds in ({dict}, {list}, {float}):
             return value if {_kind(value)} == self._kinds else None
         return answer
@@ -89,14 +89,7 @@ class Form:
 
     @cached_property
     def _kinds(self) -> set[type]:
-        return {_kind(_parsed(row.expected)) for row in self.own if row.expected is not None}
-
-
-def _parsed(value: Any) -> Any:
-    try:
-        return json.loads(value, parse_constant=str) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        return value
+        return {_kind(parsed(row.expected)) for row in self.own if row.expected is not None}
 
 
 def _kind(value: Any) -> type:

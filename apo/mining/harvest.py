@@ -76,6 +76,6 @@ class Harvest:
         input, expected = self.form.input(use.request, rendered=use.logged), self.form.expected(use.answer)
         if input is None or expected is None:
             return None
-        input, expected, calls = redacted([input, expected, use.tool_calls])
+        input, expected, calls = redacted([input, expected, use.tool_calls], "\n".join(use.clues))
         calls = map_texts(calls, lambda text, _: text[:_LONGEST_ARGUMENT] + "…" * (len(text) > _LONGEST_ARGUMENT))
         return mined_row(input, expected, "harvested", tool_calls=calls, **marks)

@@ -24,7 +24,7 @@ def history_files(history: Path | None, project: Path) -> list[Path]:
     """The oldest first."""
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     place = history or claude / "projects" / re.sub("[^A-Za-z0-9]", "-", str(project.resolve()))
-    files = [place] if place.is_file() else [path for path in place.rglob("*.jsonl") if path.is_file()]
+    files = [place] if place.is_file() else list(filter(_is_log, place.rglob("*")))
     if not files:
         raise UsageError(
             f"{place}: there is no .jsonl file to mine. Name transcripts or a log of chat requests with history=PATH."
@@ -77,6 +77,10 @@ class Reader:
                 yield record
             elif too_long or line.strip():
                 self.unreadable += 1
+
+
+def _is_log(path: Path) -> bool:
+    return path.suffix.lower() in (".jsonl", ".ndjson") and path.is_file()
 
 
 def _head(file: BinaryIO, size: int) -> str:

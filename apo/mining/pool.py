@@ -41,7 +41,9 @@ class Pool:
         uses = (use for file in files for use in reader.uses(file))
         self.harvest.gather(uses, Checkout(settings.folder), options.most_rows)
         if reader.unreadable:
-            self.warnings.append(f"Lines skipped as cut off, too long or not JSON: {reader.unreadable}.")
+            self.warnings.append(
+                f"Lines skipped as cut off, too long or not one JSON object in UTF-8: {reader.unreadable}."
+            )
         if not self.harvest.uses and not self._state.runs:
             hint = f"of `{options.skill_name}`" if options.skill_name else "(transcripts need skill_name=NAME)"
             self.warnings.append(f"No use {hint} was found in {options.history or files[0].parent}.")

@@ -26,13 +26,23 @@ _KEY_BLOCK = re.compile(
 )
 # Credentials that the library's list lacks, and those that only their place gives away.
 _OTHERS = (
-    r"\b((?:sk-|[sr]k_test_|github_pat_|hf_|npm_|AIza|gsk_|xai-)(?=[\w-]*[\dA-Z])[\w-]{20,})",
-    r"(?i)(?:token|[_-]key)['\"]?\s*[:=]\s*['\"]?([\w.+/=~-]{16,})",
-    r"(?i)\b(?:bearer|basic|token|key)(?: is)? +(?=\S*\d)([\w.+/=~-]{16,})",
+    r"(?:\b|(?<=\\n))((?:sk-|[sr]k_test_|github_pat_|hf_|npm_|AIza|gsk_|xai-|do[opr]_v1_|shp[a-z]{2}_|dapi|whsec_)"
+    r"(?=[\w-]*[\dA-Z])[\w-]{20,})",
+    r"(?i)(?:token|[_?&-]key|[?&]sig|signature)\\*['\"]?\s*[:=]\s*\\*['\"]?([\w.+/=~%-]{16,})",
+    r"(?i)(?:token|secret|passw(?:or)?d|passphrase|api.?key)\\*['\"]?\s*[:=>][\s|]*\\*['\"]?"
+    r"(?=[^\s'\"<]*\d)([^\s'\"<]{8,})",
+    r"(?i)\b(?:bearer|basic|token|secret|key)(?: is)? +(?=\S*\d)([\w.+/=~-]{16,})",
     r"(?i)(?:--password[ =]|\bpassword (?:is )?(?=\S*\d))(\S+)",
-    r"://[^\s:/@]*:([^\s/]+)@",
+    r"(?i)(?:authorization|cookie): *([^\v'\"]+)",
+    r"\s(?:-u|--user) +['\"]?[^\s:]+:(?!\d+(?:\s|$))([^\s'\"]+)",
+    r"\b(?:mysql\w*|sshpass|login)\b[^\v;&|]{,100}? -p ?(\S+)",
+    r"://[^\s:/@]*:(?!\d+/)(\S+)@",
+    r"://([\w-]{20,})@",
 )
-_SECRET_NAME = re.compile(rf"(?:{'|'.join(keyword.DENYLIST)}|token|api-key|authorization)$", re.I)
+_SECRET_NAME = re.compile(
+    rf"(?:{'|'.join(keyword.DENYLIST)}|token|api-key|passphrase|cookie|\bauth(?:orization)?)$", re.I
+)
+_FLAG = re.compile(r"--[\w-]+")
 _WORD = re.compile(r"[\w+/.-]+=*", re.A)
 _BASE64 = re.compile(r"[\w+/-]{24,}", re.A)
 _PLAIN_WORD = re.compile(r".{,5}|[A-Z]?[a-z]{,11}", re.S)
@@ -40,9 +50,12 @@ _DEEPEST = 32
 _WINDOW, _OVERLAP = 1000, 300  # some patterns take quadratic time, so a long text is read in pieces
 
 
-def redacted(data: Any) -> Any:
-    """JSON data with each secret replaced, also where it is repeated with nothing around it to give it away."""
-    found: set[str] = set()
+def redacted(data: Any, seen: str = "") -> Any:
+    """JSON data with each secret replaced, also where it is repeated with nothing around it to give it away.
+
+    `seen` is text that the data may quote. A secret in it counts only if it has a digit, as most of the rest is code.
+    """
+    found = {seen[start:end] for start, end in _spans(seen) if re.search(r"\d", seen[start:end])}
 
     def without_secrets(text: str, name: str) -> str:
         spans = [(0, len(text))] if _SECRET_NAME.search(name) else list(_spans(text))
@@ -60,13 +73,20 @@ def redacted(data: Any) -> Any:
 
 
 def map_texts(data: Any, change: Callable[[str, str], str], name: str = "", depth: int = 0) -> Any:
-    """JSON data with each text, keys too, put through `change`, which is also given the name that it stands under."""
+    """JSON data with each text, keys too, put through `change`, which is also given the name that it stands under.
+
+    That is its key, the `name` beside a `value`, or the flag before it in a list.
+    """
     if depth > _DEEPEST:
         return "…"
     if isinstance(data, dict):
-        return {change(key, ""): map_texts(value, change, key, depth + 1) for key, value in data.items()}
+        names = {"value": str(data.get("name"))}
+        return {
+            change(key, ""): map_texts(item, change, str(names.get(key, key)), depth + 1) for key, item in data.items()
+        }
     if isinstance(data, list):
-        return [map_texts(item, change, name, depth + 1) for item in data]
+        flags = [item if isinstance(item, str) and _FLAG.fullmatch(item) else name for item in (None, *data)]
+        return [map_texts(item, change, flag, depth + 1) for item, flag in zip(data, flags, strict=False)]
     return change(data, name) if isinstance(data, str) else data
 
 

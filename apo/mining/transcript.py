@@ -29,7 +29,9 @@ class Transcript:
             self._assistant(content, time, failed=bool(record.get("isApiErrorMessage")))
         elif results := blocks(content, "tool_result"):
             if self.latest and self._working:
-                self.latest.failed_calls += sum(bool(result.get("is_error")) for result in results)
+                for result in results:
+                    self.latest.failed_calls += bool(result.get("is_error"))
+                    self.latest.saw(result.get("content"))
         elif record.get("type") == "user" and not (record.get("isMeta") or record.get("isCompactSummary")):
             self._human(text_of(content).strip(), time)
 

@@ -106,7 +106,7 @@ def test_an_invocation_keeps_its_arguments_every_tool_call_and_its_final_answer(
         assistant("No fault."),
     ]
     append(
-        home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(project)) / "s.jsonl", transcript, '{"type": "us'
+        home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(project)) / "s.JSONL", transcript, '{"type": "us'
     )
     ended = cli("mine", "skill_name=review", "calibrate=false")
     assert ended.code == 0
@@ -172,6 +172,13 @@ def test_secrets_reach_no_file_and_no_model(project):
         "-----BEGIN RSA " + "PRIVATE KEY-----\nMIIE\n{}\n-----END RSA PRIVATE KEY-----": "shortline",
         "-----BEGIN ENCRYPTED " + "PRIVATE KEY-----\n{}": "cutshort",
         "blob {}": noise(60),
+        "curl -u admin:{} localhost": "c0rrectH0rse",
+        "mysql -u root -p{} shop": "my5qlWord",
+        "mongodb://app:{}@db/main": "p@ss/w0rdRest",
+        "git clone https://{}@localhost/a.git": "5db4e9" * 6,
+        "GET /blob?sv=1&sig={}": "sFKI8kN9%2BXxUDuChv%2F1Kr9pFTQA",
+        "Cookie: session={}": "a98986ea" * 4,
+        '{{\\"password\\": \\"{}\\"}}': "escaped2twice",
     }
     (project / "system.md").write_text("Review it.")
     for number, (form, secret) in enumerate(secrets.items()):
@@ -186,6 +193,30 @@ def test_secrets_reach_no_file_and_no_model(project):
     seen = str([stored, model.chats])
     assert "next line" in seen
     assert [secret for secret in [*secrets.values(), "by-its-name"] if secret[-8:] in seen] == []
+
+
+def test_a_secret_is_known_by_its_name_or_from_the_tool_result_that_the_answer_quotes(project):
+    arguments = {"argv": ["--password", "in-a-list"], "env": [{"name": "API_TOKEN", "value": "in-a-pair"}]}
+    call = {"type": "function", "function": {"name": "run", "arguments": json.dumps(arguments)}}
+    result, answer = "PORT=5432\nDB_PASSWORD=hunter2x\npassword = read_it()", "On 5432, read_it() gives hunter2x."
+    turns = [("user", "From a log"), ("assistant", None), ("tool", result), ("assistant", answer)]
+    messages = [{"role": role, "content": content} for role, content in turns]
+    messages[1]["tool_calls"] = [call]
+    read = user([{"type": "tool_result", "content": [{"type": "text", "text": result}]}])
+    harvest(project, [{"messages": messages}, invoke("From a transcript"), read, assistant(answer)])
+    assert [row["expected"] for row in rows(project)] == ["On 5432, read_it() gives [REDACTED]."] * 2
+    assert "in-a-" not in (project / "examples.json").read_text() + (project / "corpus.json").read_text()
+
+
+def test_mined_rows_join_the_file_that_init_wrote(cli, project):
+    cli("init")
+    before = rows(project)
+    label = before["examples"][0]["expected"]
+    for text in ("One more", "And another"):
+        harvest(project, [invoke(text), assistant(label)])
+    after = rows(project)
+    assert {**after, "examples": after["examples"][:-2]} == before
+    assert {row["input"] for row in after["examples"][-2:]} == {"One more", "And another"}
 
 
 def test_a_log_is_read_in_each_form_and_taken_out_of_the_template(project):
