@@ -18,8 +18,8 @@ from apo.runs.journal import History
 from apo.runs.result import Evaluation, Result
 
 
-def write_report(folder: RunFolder, history: History, result: Result | Evaluation | None) -> Path:
-    """`result` is None for a run that has not finished."""
+def write_report(folder: RunFolder, history: History, result: Result | Evaluation | None, choices: int = 0) -> Path:
+    """`result` is None for an unfinished run. That of a sweep's job may allow for a choice among so many prompts."""
     stored, contest = folder.read("settings"), Contest(history.decisions)
     original, best = folder.text("original"), folder.text("best")
     compared = isinstance(result, Result) and result.basis != "learning"
@@ -31,6 +31,7 @@ def write_report(folder: RunFolder, history: History, result: Result | Evaluatio
         stored=stored,
         place=os.path.relpath(folder.path, folder.path / stored["cwd"]),
         in_sweep=(folder.path.parent / "sweep.json").exists(),
+        choices=choices,
         result=result if isinstance(result, Result) else None,
         evaluation=result if isinstance(result, Evaluation) else None,
         compared=compared,

@@ -1,15 +1,30 @@
 """A leaderboard in words, for the terminal and as leaderboard.html."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from apo.files import write_file
 from apo.report.page import render
+from apo.report.run_page import stored_result, write_report
 from apo.report.wording import count, points, score
+from apo.runs.folder import RunFolder
+from apo.runs.result import Result
 from apo.sweeps.leaderboard import Entry, Leaderboard
 from apo.sweeps.sweep import Sweep, label
 
+_FINDINGS = {
+    "improved": "the new prompt is better",
+    "promising": "the new prompt is probably better",
+    "unchanged": "there is no reliable gain",
+}
+
 
 def write_page(board: Leaderboard) -> Path:
+    """Each job's own report then agrees with it."""
+    for entry in board.entries:
+        if entry.basis == "sealed" and board.comparisons > 1:
+            _amend_report(entry, board.comparisons)
     path = board.sweep.path / "leaderboard.html"
     ends = [end for entry in board.entries for end in entry.interval or ()]
     scale = min([-1, *ends]), max([1, *ends])
@@ -45,6 +60,18 @@ def as_text(board: Leaderboard) -> str:
     return "\n".join([*lines, "", *notes, *filter(None, [_headline(board), _method(board), advice])])
 
 
+def _amend_report(entry: Entry, choices: int) -> None:
+    folder = RunFolder(entry.run_dir)
+    alone = stored_result(folder)
+    assert isinstance(alone, Result)
+    why = alone.why
+    if alone.verdict != "unchanged":
+        rows = count(entry.rows, "sealed row")
+        why = f"Allowing for the sweep's other prompts, {_FINDINGS[str(entry.verdict)]} on {rows} (p = {entry.p:.2g})"
+    allowed: dict[str, Any] = {"verdict": entry.verdict, "p": entry.p, "interval": entry.interval, "why": why}
+    write_report(folder, folder.history(), replace(alone, **allowed), choices)
+
+
 def _rows(entry: Entry) -> str:
     return " ".join(filter(None, [f"{entry.rows:,}", entry.basis]))
 
@@ -55,7 +82,7 @@ def _headline(board: Leaderboard) -> str:
         return "No job shows a reliable gain." if board.entries[0].error is None else "No job has a result."
     name = f"Job {winner.job} ({label(winner.varied)})"
     if board.sweep.searching:
-        return f"{name} wins: {winner.verdict}, by {points(winner.difference)} points."
+        return f"{name} wins: {winner.verdict}, {points(winner.difference)} points over its original."
     level = sum(entry.verdict == "level" for entry in board.entries)
     doubt = f", but these rows cannot tell it from {count(level, 'other job')}" if level else ""
     return f"{name} scores highest{doubt}."

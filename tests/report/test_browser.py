@@ -37,6 +37,14 @@ def visit(browser):
     page.close()
 
 
+def test_rows_with_no_expected_answer_have_no_column_for_one(project, visit):
+    tickets.write(project)
+    models = {"model": ScriptedModel(script=tickets.route), "judge_model": ScriptedModel(script=tickets.grade)}
+    inputs = [{"input": row["input"]} for row in tickets.rows(6)]
+    page = visit(apo.evaluate(examples=inputs, eval_criteria="The right queue.", **models))
+    assert page.locator(".rows th:visible").all_inner_texts() == ["Row", "Input", "Output"]
+
+
 def test_five_thousand_rows_can_be_filtered_searched_and_paged(project, visit):
     tickets.write(project, 5000)
     page = visit(apo.evaluate(model=ScriptedModel(script=tickets.route)))

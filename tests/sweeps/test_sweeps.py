@@ -128,6 +128,10 @@ def test_a_verdict_allows_for_the_choice_among_jobs(sweep, cli):
     assert (alone["verdict"], winner["verdict"], board["comparisons"]) == ("improved", "promising", 4)
     assert winner["p"] == pytest.approx(4 * alone["p"])
     assert winner["interval"][0] < alone["interval"][0] < alone["interval"][1] < winner["interval"][1]
+    report = Path(winner["run_dir"], "report.html")
+    assert '<span class="badge">promising</span>' in report.read_text(encoding="utf-8")
+    cli("report")
+    assert '<span class="badge">promising</span>' in report.read_text(encoding="utf-8")
 
 
 def test_a_failure_stops_no_other_job_and_can_be_resumed(sweep, cli):
