@@ -18,7 +18,7 @@ from apo.runs.plan import Plan
 FOR_EVAL = ("metric", "threshold")
 """Settings that the gate cannot honour, since a baseline holds each row's value and not its answer."""
 
-_EXAMPLES = re.compile(r"(.+)\.examples\.(json|jsonl|ndjson|yaml|yml|csv|tsv|xlsx)")
+_EXAMPLES = re.compile(r"(.+)\.examples\.(json|jsonl|ndjson|yaml|yml|csv|tsv|xlsx)", re.I)
 _PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".json", ".yaml", ".yml")
 _NOT_SEARCHED = ("outputs", "node_modules")
 _OWN_FILES = ("prompt_file", "prompt", "examples_file", "examples", "test_file")

@@ -237,7 +237,7 @@ def test_a_repair_that_falls_short_changes_nothing(suite):
 def test_a_suite_has_folders_tables_and_settings_of_its_own(regress, suite, server):
     (suite / "eu").mkdir()
     (suite / "eu/v1.2.md").write_text(GOOD)
-    (suite / "eu/v1.2.examples.csv").write_text("ticket,queue\nmy parcel needs help,delivery\n")
+    (suite / "eu/v1.2.examples.CSV").write_text("ticket,queue\nmy parcel needs help,delivery\n")
     (suite / "eu/v1.2.apo.yaml").write_text("columns: {expected: queue}\nmodel: {params: {temperature: 0.5}}\n")
     write(suite, GOOD, name="lonely")
     ended = regress("--json")
