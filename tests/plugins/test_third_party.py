@@ -13,6 +13,7 @@ from apo.registry import Registry
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "plugins" / "example"
+TUTORIAL = (ROOT / "docs" / "plugins.md").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
@@ -37,13 +38,13 @@ def test_it_shows_in_help(python, project):
 
 def test_it_works_in_a_sweep_with_its_own_options(python, project):
     tickets.write(project)
-    argv = ["technique=checklist,beam", "technique.tries=1,3", "judge=brief", "judge.words=1", "--json"]
+    argv = [*re.search(r"^apo -m (.*)", TUTORIAL, re.M)[1].split(), "--json"]
     with Server(tickets.answer) as server:
         board = json.loads(python("-m", "apo", "-m", *tickets.on(server), *argv))
     jobs = sorted(board["jobs"], key=lambda job: job["job"])
     settings = [json.loads(Path(job["run_dir"], "settings.json").read_text())["settings"] for job in jobs]
     assert [each["technique"].get("tries") for each in settings] == [1, 3, None]
-    assert settings[0]["judge"] == {"type": "brief", "words": 1}
+    assert settings[0]["judge"] == {"type": "brief", "words": 5}
     assert {job["verdict"] for job in jobs} == {"improved"}
 
 
@@ -53,7 +54,7 @@ def test_its_own_test_passes(python, project):
 
 def test_the_tutorial_shows_the_real_code():
     code = "".join(path.read_text() for path in EXAMPLE.glob("*.*"))
-    blocks = re.findall(r"```(?:python|toml)\n(.*?)```", (ROOT / "docs" / "plugins.md").read_text("utf-8"), re.S)
+    blocks = re.findall(r"```(?:python|toml)\n(.*?)```", TUTORIAL, re.S)
     assert blocks
     assert [block for block in blocks if block not in code] == []
 
