@@ -59,6 +59,20 @@ def test_row_text_and_scores_are_taken_from_a_diagnosis(lab, row, leak, secret):
     assert not re.search(secret, edit + audit)
 
 
+def test_a_span_to_extract_is_row_text(lab):
+    def spans(text, label):
+        return [{"text": re.search(r"k\d+x", text)[0], "label": label}]
+
+    rows = [{"input": row["text"], "expected": spans(row["text"], row["label"])} for row in lab.rows]
+    lab.task = lambda chat: json.dumps(spans(chat[-1].content, tickets.route(chat)))
+    honest = lab.diagnose
+    lab.diagnose = lambda chat: honest(chat).replace("</", f"It missed {spans(sent(chat, 'rows'), '')[0]['text']}.</")
+    lab.edit = lambda chat: edits_reply(("", sent(chat, "analysis").splitlines()[0]))
+    assert lab.optimize(examples=rows, metric="span_f1").after == 100
+    assert "It missed [row" in lab.sent_to("edit")[0]
+    assert not lab.rows_in("edit", "audit")
+
+
 def test_rows_quoted_by_the_user_or_by_a_guard_do_not_reach_the_editor(lab):
     lab.write(30, lambda row: row | {"split": "test" if int(row["row_id"][1:]) >= 24 else "train"})
     learned, sealed = lab.rows[3]["text"], lab.rows[27]["text"]

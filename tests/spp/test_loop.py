@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import pytest
 import tickets
@@ -132,6 +133,25 @@ def test_it_runs_on_answers_with_several_fields(lab):
     lab.task = lambda chat: json.dumps({"queue": tickets.route(chat), "urgent": False})
     assert lab.optimize(examples=rows).after == 100
     assert "| queue |" in lab.read("REPORT.md")
+
+
+def test_lists_of_labels_are_divided_by_their_rarest_and_held_to_floors(lab):
+    rare = {"r0", "r15", "r30"}
+    rows = [
+        {"id": row["row_id"], "input": row["text"], "expected": [row["label"], *["rare"] * (row["row_id"] in rare)]}
+        | {"split": "test" if number >= 60 else "train"}
+        for number, row in enumerate(lab.rows)
+    ]
+    assert lab.optimize(examples=rows, metric="macro_f1", floors={"billing": 30}).after == 100
+    assert len(rare & set(json.loads(lab.read("splits.json"))["row_ids"]["dev"])) == 1
+    assert "Not defined: rare." in lab.read("label_audit.md")
+
+
+def test_the_report_gives_an_error_in_its_own_units(lab):
+    number = {"billing": 1, "delivery": 2, "account": 3}
+    lab.task = lambda chat: str(number[tickets.route(chat)])
+    lab.optimize(examples=[{"input": row["text"], "expected": number[row["label"]]} for row in lab.rows], metric="mae")
+    assert re.search(r"\| mae \| 0\.\d+ \| 0 \|", lab.read("REPORT.md"))
 
 
 def test_it_runs_on_a_rubric(lab):

@@ -70,7 +70,7 @@ class Spp(Technique):
             logbook.store_stop(loop)
             turn = brief.gates.ask("G5", logbook.selection(loop), blocked=loop.blocked)
             if turn.approves:
-                loop.finalize()
+                loop.tested = loop.best
                 return loop.stopped_by
             loop.follow(turn)
 

@@ -18,7 +18,6 @@ from apo import (
     audit,
     classes_in,
     fold,
-    label_set,
     write_file,
     write_table,
 )
@@ -27,7 +26,7 @@ from .definitions import Definitions, listed, source
 from .gates import Gates
 from .markdown import block, bullets, inline, page
 from .screen import Screen
-from .splits import divide
+from .splits import classes, divide
 
 ROWS_IN_A_REQUEST = 50
 _DEFINITIONS, _SUSPECTS = "class_definitions.md", "suspect_labels.csv"
@@ -72,7 +71,7 @@ class Review:
             f"The optimizer checked {self.checked} of {len(self.learning)} learning rows against the definitions, "
             f"and doubts {len(self.doubts)}. It saw no test row."
         )
-        if undefined := [name for name in label_set(self.learning) if fold(name) not in fold(self.definitions)]:
+        if undefined := [name for name in classes(self.learning) if fold(name) not in fold(self.definitions)]:
             lines.append(f"Not defined: {inline(', '.join(undefined))}.")
         sheet = self.folder / _SUSPECTS
         correct = f"Suspect rows are in {sheet}. If you correct any in your own file, start a new run."
@@ -96,10 +95,10 @@ def review_labels(run: Run, gates: Gates) -> Review:
     given = None
     if path := options.classes_file:
         given = Definitions.parse(gates.approvals.pin("given definitions", lambda: source(path)), path)
-    classes = _closed_set(task, given)
-    found = audit(task.examples, task.test, classes)
+    allowed = _closed_set(task, given)
+    found = audit(task.examples, task.test, allowed)
     if found.status == "not-ready":
-        _export(folder, task, classes, {})
+        _export(folder, task, allowed, {})
         faults = "\n".join(finding.message for finding in found.findings if finding.blocks)
         raise UsageError(f"Label audit: not-ready.\n{faults}\nThe rows are in {folder / _SUSPECTS}. Then start anew.")
     # Sealed now, so that no row that a model is about to read can become a test row of a later run.
@@ -114,7 +113,7 @@ def review_labels(run: Run, gates: Gates) -> Review:
         raise UsageError(f"{over.stopped_by} ran out in the label audit. Raise it with `apo resume`.") from None
     if not (folder / _DEFINITIONS).exists():
         write_file(folder / _DEFINITIONS, text + "\n")
-    _export(folder, task, classes, doubts)
+    _export(folder, task, allowed, doubts)
     review = Review(split.learning, split.sealed, source(folder / _DEFINITIONS).strip(), found, checked, doubts, folder)
     write_file(folder / "label_audit.md", page("# Label audit", review.describe()))
     return review
@@ -143,14 +142,14 @@ def _check(run: Run, definitions: str, rows: Sequence[Example]) -> tuple[int, di
     return checked, doubts
 
 
-def _export(folder: Path, task: Task, classes: Sequence[str] | None, doubts: Mapping[str, str]) -> None:
+def _export(folder: Path, task: Task, allowed: Sequence[str] | None, doubts: Mapping[str, str]) -> None:
     """Written once, since the user may be working in it."""
     lines = []
     test_inputs = {row.key for row in task.test}
     own = {row.id: "overlap" for row in task.examples if row.key in test_inputs}
     own |= {row_id: f"suggested {doubt}" for row_id, doubt in doubts.items()}
     for name, rows, problems in (("examples", task.examples, own), ("test", task.test, {})):
-        for finding in audit(rows, (), classes).findings:
+        for finding in audit(rows, (), allowed).findings:
             if finding.kind != "balance":
                 problems |= dict.fromkeys(finding.rows, finding.kind)
         lines += [(row.id, row.input, row.expected, problems[row.id], name) for row in rows if row.id in problems]

@@ -73,9 +73,6 @@ class Loop:
             with self._until_stopped():
                 self._override(replace(blocked, override=turn.reason))
 
-    def finalize(self) -> None:
-        self.tested = self.best
-
     def _iterate(self) -> None:
         current, journal = self.versions[-1], self.search.run.journal
         not_kept = [edit.diff for edit in self.edits if edit.fate != "kept"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from apo import Result, write_file
+from apo import Metric, Result, write_file
 
 from .logbook import stop_sentence, trajectory
 from .loop import Loop
@@ -33,6 +33,7 @@ def store(loop: Loop, result: Result, checksum: str | None = None) -> str:
         frozen if checksum else "The prompt is not frozen yet.",
         f"## On {result.rows} {rows}",
         *_figures(result.breakdown.get("before", {}), result.breakdown.get("after", {})),
+        _raw_figures(loop.search.settings.metric, result),
         "## The loop",
         trajectory(loop),
         "Each step is in `loop_log.md`, and each approval in `plan.md`.",
@@ -79,6 +80,14 @@ def _exploration(loop: Loop) -> str:
         f"Explored after the test, on dev alone. {stop_sentence(loop)} It scores {loop.best.dev.score:.1f} on dev, and "
         f"the tested {loop.tested.name} scores {loop.tested.dev.score:.1f}. Nothing later is tested or frozen."
     )
+
+
+def _raw_figures(metric: Metric, result: Result) -> str:
+    """What the score was mapped from, such as a mean error."""
+    scored = [[row for row in outcomes if row.value is not None] for outcomes in result.outcomes]
+    before, after = (metric.figures(rows) if rows else {} for rows in scored)
+    rows = [(name, f"{before[name]:.3g}", f"{value:.3g}") for name, value in after.items() if name in before]
+    return table(("figure", "before", "after"), rows)
 
 
 def _figures(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:

@@ -70,14 +70,24 @@ def _short_runs(words: Sequence[str]) -> Iterator[tuple[int, Phrase]]:
             yield start, tuple(folded[start : start + length])
 
 
+def _parts(answer: object) -> Iterator[Phrase]:
+    if isinstance(answer, str):
+        yield tuple(word.casefold() for word in _WORD.findall(answer))
+    elif isinstance(answer, list | dict):
+        for part in answer.values() if isinstance(answer, dict) else answer:
+            yield from _parts(part)
+
+
 def _telling_phrases(row: Example) -> Iterator[Phrase]:
-    """Each run of five words, a whole input of two to four, each pair of capitalised words, and each identifier."""
+    """Each run of five words, a whole input of two to four, each pair of capitalised words, each identifier,
+    and each text that the answer extracts from the input."""
     inputs = [row.input] if isinstance(row.input, str) else list(row.input.values())
+    extracted = set(_parts(row.expected)) if isinstance(row.expected, list | dict) else set()
     for value in inputs:
         words = _WORD.findall(as_text(value))
         for start, phrase in _short_runs(words):
             name = len(phrase) == 2 and all(word.istitle() and len(word) > 1 for word in words[start : start + 2])
             identifier = len(phrase) == 1 and _IDENTIFIER.search(phrase[0])
-            if len(phrase) == min(_RUN, max(2, len(words))) or name or identifier:
+            if len(phrase) == min(_RUN, max(2, len(words))) or name or identifier or phrase in extracted:
                 yield phrase
     yield from (phrase for _, phrase in _short_runs(_WORD.findall(as_text(row.expected))) if len(phrase) == _RUN)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from apo import Example, Task, UsageError, check, fold, label_set, read_document, write_json
 
@@ -63,20 +64,26 @@ def divide(learning: Sequence[Example], share: float) -> Parts:
     return Parts(train, dev or train)
 
 
+def classes(rows: Sequence[Example]) -> Sequence[str]:
+    """The closed set of labels, whether a row has one or a list of them; else empty."""
+    return label_set([replace(row, expected=label) for row in rows for label in _labels(row)])
+
+
 def strata(rows: Sequence[Example]) -> list[list[Example]]:
-    """One row for each input, by class if there are classes, in the order of their hashes."""
-    labelled = bool(label_set(rows))
+    """One row for each input, in the order of their hashes; by its rarest class, if there are classes."""
+    sizes = _sizes(rows) if classes(rows) else {}
     groups = defaultdict(list)
     for _, row in sorted({row.key: row for row in rows}.items()):
-        groups[fold(row.expected) if labelled else ""].append(row)
+        own = [(sizes[name], name) for name in map(fold, _labels(row)) if name in sizes]
+        groups[min(own)[1] if own else ""].append(row)
     return [groups[name] for name in sorted(groups)]
 
 
 def describe(learning: Sequence[Example], test: Sequence[Example], share: float) -> str:
     parts = divide(learning, share)
     named = {"train": parts.train, "dev": parts.dev, "test": test}
-    counts = {name: Counter(fold(row.expected) for row in rows) for name, rows in named.items()}
-    labels = label_set([*learning, *test])
+    counts = {name: _sizes(rows) for name, rows in named.items()}
+    labels = classes([*learning, *test])
     sizes = [[label, *(count[fold(label)] for count in counts.values())] for label in labels]
     gaps = [
         f"Warning: {name} has no row of {inline(', '.join(missing))}."
@@ -98,3 +105,11 @@ def store(run_dir: Path, parts: Parts, test: Sequence[Example]) -> None:
     named = {"train": parts.train, "dev": parts.dev, "test": test}
     ids = {name: [row.id for row in rows] for name, rows in named.items()}
     write_json(run_dir / "splits.json", {"schema_version": 1, "row_ids": ids})
+
+
+def _labels(row: Example) -> list[Any]:
+    return row.expected if isinstance(row.expected, list) else [row.expected]
+
+
+def _sizes(rows: Sequence[Example]) -> Counter[str]:
+    return Counter(fold(label) for row in rows for label in _labels(row))
