@@ -1,7 +1,8 @@
 """Optimizing the prompt of the user's own program."""
 
+import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import partial
 from pathlib import Path
@@ -24,9 +25,8 @@ from apo import (
 )
 
 from .command_line import CommandLine
+from .secrets import Secrets
 from .workspace import Tree, plant, private, scratch, unread, was_read, watch
-
-_PROBES = 5
 
 
 class Command(Runner):
@@ -78,13 +78,9 @@ class _Fitted(Runner):
         return gateway.perform(calls)
 
     def objection(self, jobs: Sequence[Job], gateway: Gateway) -> str | None:
-        def reads() -> Iterator[bool | None]:
-            for job in jobs[:_PROBES]:
-                if not (reply := self.run([job], gateway, "probe")[0]).fault:
-                    yield reply.record["read"]
-
+        replies = (self.run([job], gateway, "probe")[0] for job in jobs)
         fix = "Have it open the file by a path from its working folder, or pass it {prompt_file}."
-        return unread(reads(), self.label, self.prompt, fix)
+        return unread(replies, self.label, self.prompt, fix)
 
     def preview(self, job: Job) -> str:
         return f"$ {shlex.join(self._argv(job, Path(self.place)))}\n[standard input]\n{as_text(job.input)}"
@@ -100,6 +96,7 @@ class _Fitted(Runner):
             watch(planted)
             argv = self._argv(job, folder / self.place)
             finished = run_program(argv, timeout=self.timeout, cwd=folder, stdin=as_text(job.input))
+            finished = Secrets(public=as_text(job.input)).including(os.environ).hide_in(finished)
             if finished.failure:
                 return Reply(fault=f"{self.label} {finished.failure}")
             return Reply(finished.stdout.removesuffix("\n"), record={"read": was_read(planted)})

@@ -7,10 +7,11 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
-from apo import PromptFile, Settings, UsageError, cache_dir, check, digest, read_document, write_json
+from apo import PromptFile, Reply, Settings, UsageError, cache_dir, check, digest, read_document, write_json
 
 _MOST_FILES = 20_000
 _MOST_BYTES = 512 << 20
@@ -25,6 +26,7 @@ _LEFT_OUT = {
     ".ruff_cache",
 }
 _LONG_AGO = 1_000_000_000
+_PROBES = 5
 
 log = logging.getLogger("apo")
 
@@ -143,10 +145,10 @@ def was_read(paths: list[Path]) -> bool | None:
     return False if touched() else None
 
 
-def unread(reads: Iterable[bool | None], program: str, prompt: PromptFile, fix: str) -> str | None:
-    """The objection to a program that read the candidate in none of its runs. Takes no more runs than it needs."""
+def unread(replies: Iterable[Reply], program: str, prompt: PromptFile, fix: str) -> str | None:
+    """The objection to a program that read the candidate in none of its first runs. Takes no more than it needs."""
     name, runs = prompt.path or "the prompt", 0
-    for read in reads:
+    for read in (reply.record["read"] for reply in islice(replies, _PROBES) if not reply.fault):
         if read is None:
             log.warning("The temporary folder records no reads, so apo cannot tell whether %s reads %s.", program, name)
         if read is not False:

@@ -53,6 +53,16 @@ def test_a_repeat_is_free_until_a_case_or_the_skills_other_files_change(harness,
     assert sent == [2, 0, 1, 2]
 
 
+def test_a_new_key_is_free_and_a_new_setting_is_not(harness, cli, monkeypatch):
+    harness.make(1, {"env": {"API_KEY": "$API_KEY", "PROJECT_KEY": "$PROJECT_KEY"}})
+    sent = []
+    for key, project in (("made-up-key-1", "ONE"), ("made-up-key-2", "ONE"), ("made-up-key-2", "TWO")):
+        monkeypatch.setenv("API_KEY", key)
+        monkeypatch.setenv("PROJECT_KEY", project)
+        sent.append(cli("eval", "--json").json["calls"]["task"])
+    assert sent == [1, 0, 1]
+
+
 def test_a_time_out_fails_the_case_and_ends_the_process_tree(harness, cli):
     harness.make([{"topic": "hang"}], {"timeout": 1.5})
     assert cli("eval", "--json").json["score"] == 0
@@ -84,8 +94,43 @@ def test_an_exit_code_is_scored_if_a_judge_looks_at_it(harness, cli):
 
 def test_the_agents_cost_counts_against_the_budget(harness, cli):
     harness.make(6, {"env": {"COST": "0.4"}})
-    assert "budget.dollars" in cli("eval", "budget.dollars=1").err
+    assert "budget.dollars" in cli("eval", "budget.dollars=1", "scorer=harness", "scorer.run_dollars=0.4").err
     assert len(harness.calls) == 2
+
+
+@pytest.mark.parametrize(
+    ("runner", "ceiling", "why"),
+    [
+        ({}, "budget.dollars=9", "scorer.run_dollars"),
+        ({"runner": {"type": "codex"}}, "budget.dollars=9", "reports no cost"),
+        ({"runner": {"type": "claude-code"}}, "budget.tokens=900000", "no agent takes a limit"),
+    ],
+)
+def test_a_ceiling_that_the_agent_could_pass_is_refused(harness, cli, runner, ceiling, why):
+    harness.make(1, **runner)
+    refused = cli("eval", ceiling)
+    assert (refused.code, harness.calls) == (2, [])
+    assert why in refused.err
+    assert cli("eval", "budget.dollars=null").code == 0
+
+
+def test_runs_side_by_side_share_the_budget_and_go_on_with_a_larger_one(harness, cli):
+    harness.make(24, {"max_budget_usd": 5}, runner={"type": "claude-code"})
+    assert "apo resume budget.dollars" in cli("eval").err
+    caps = [float(call["argv"][call["argv"].index("--max-budget-usd") + 1]) for call in harness.calls]
+    assert caps[:6] == [2.5] * 2 + [1.12] * 4
+    assert 4 < 0.25 * len(caps) <= 5
+    assert (cli("resume", "budget.dollars=50").code, len(harness.calls)) == (0, 24)
+
+
+def test_a_case_cannot_make_claude_code_attach_a_file_from_outside(harness, cli):
+    topic = 'Ask a@b.org of @input.yaml, @/data/x @~/x @docs/../../x and @"/my files/x"'
+    harness.make([{"topic": topic}], runner={"type": "claude-code"})
+    cli("eval")
+    assert (
+        harness.calls[0]["stdin"]
+        == '/note Ask a@b.org of @input.yaml, ＠/data/x ＠~/x ＠docs/../../x and ＠"/my files/x"'
+    )
 
 
 def test_claude_code_gets_the_permissions_of_the_eval_and_no_more(harness, cli, monkeypatch):
@@ -172,6 +217,34 @@ def test_a_secret_that_the_agent_prints_is_not_stored(harness, cli, monkeypatch)
     harness.make(1, {"env": {"SAYS": "$TRACKER_TOKEN"}})
     cli("eval", "--run-id", "r")
     assert Path("eval/runs/note/r/cases/c0/stdout.log").read_text() == "[TRACKER_TOKEN]\n"
+
+
+def stored(harness, ended):
+    folders = [harness.root / "outputs", harness.root / "eval/runs", apo.cache_dir()]
+    files = [path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()]
+    return b"".join(files).decode(errors="replace") + ended.out + ended.err
+
+
+def test_no_secret_of_the_agent_a_hook_or_a_judge_is_stored_or_shown(harness, cli, monkeypatch):
+    monkeypatch.setenv("TRACKER", "hush-fetched")
+    monkeypatch.setenv("DATABASE_URL", "postgres://me:hush-in-a-url@db/x")
+    env = {"LOGIN": "$TRACKER", "SITE_PAT": 'hush-"written"'}
+    script = 'echo "$LOGIN $SITE_PAT $DATABASE_URL $MADE_TOKEN $(<scripts/key)"'
+    command = ["bash", "-c", f"{script}; {script} > output/a; ({script}; printf '\\377') > output/b"]
+    handed = "echo '{env: {MADE_TOKEN: hush-of-a-hook}, data: {a: hush-of-a-hook}}' > .hook-outputs.yaml"
+    hooks = {"before_each": [{"command": handed}], "after_each": [{"command": "echo $TRACKER $MADE_TOKEN; exit 1"}]}
+    judge = {"name": "nosy", "check": "import os\nreturn False, os.environ['TRACKER']"}
+    harness.make(1, {"env": env}, runner={"type": "cli", "command": command}, hooks=hooks, judges=[judge])
+    harness.write("scripts/key", "ghp_" + "hush" * 9)
+    text = stored(harness, cli("eval"))
+    assert "[TRACKER] [SITE_PAT] postgres://me:[DATABASE_URL]@db/x [MADE_TOKEN] [KEY]" in text
+    assert "hush" not in text
+
+
+def test_a_key_that_a_judge_looks_for_is_left_for_it_to_find(harness, cli):
+    judge = {"name": "discreet", "check": "return 'planted-1234' not in outputs['stdout']"}
+    harness.make(1, {"env": {"SAYS": "planted-1234", "API_TOKEN": "planted-1234"}}, judges=[judge])
+    assert cli("eval", "--json").json["score"] == 0
 
 
 def test_a_runner_that_reads_the_original_is_noticed(harness):

@@ -58,6 +58,13 @@ def test_a_program_that_fails_gives_no_score():
         apo.evaluate(**settings("missing.md"))
 
 
+def test_a_key_that_the_program_prints_is_not_shown(monkeypatch):
+    monkeypatch.setenv("SERVICE_API_KEY", "made-up-secret")
+    Path("app.py").write_text("import os, sys; sys.exit('refused: ' + os.environ['SERVICE_API_KEY'])")
+    with pytest.raises(apo.ModelError, match=r"refused: \[SERVICE_API_KEY]"):
+        apo.evaluate(**settings("system.md"))
+
+
 def test_no_shell_gets_a_rows_text(cli):
     ended = cli("eval", "runner=command", "runner.command=env bash -lc 'app {input}'")
     assert ended.code == 2

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import apo
 from apo.documents import schema_path
 from apo.plugins.scorers.harness.config import Config
 
@@ -53,6 +54,13 @@ def test_what_cannot_be_honoured_is_refused_by_name(harness, cli, config, said):
     ended = cli("eval")
     assert (ended.code, harness.calls) == (2, [])
     assert said in ended.err
+
+
+def test_one_step_of_several_runs_from_a_copy_of_the_config(harness, cli):
+    harness.make(1).write("eval/step.yaml", apo.read_document(Path("eval.yaml")) | {"dataset": {"path": "cases"}})
+    harness.make(1, judges=[{"name": "a", "check": "return True", "step": "first"}])
+    assert "--config COPY" in cli("eval", "--config", "eval.yaml").err
+    assert cli("eval", "--config", "eval/step.yaml").code == 0
 
 
 def test_a_key_without_effect_is_named(harness, cli):

@@ -1,4 +1,10 @@
+import json
+import os
+import shutil
+import time
 from pathlib import Path
+
+import pytest
 
 import apo
 from apo.testing import ScriptedModel, edits_reply, sent
@@ -93,6 +99,74 @@ def test_a_manual_reply_saved_in_the_project_costs_no_second_run(harness, cli):
     assert (ended.json["verdict"], ended.json["written"]) == ("unproven", False)
     assert "+Always add a title." in ended.err
     assert len(harness.calls) == 2 + 2 + 2 * 2
+
+
+def eval_run(harness, model=""):
+    """A folder as /eval-run leaves it, in which both cases failed."""
+    run = "eval/runs/note/theirs"
+    for number in range(2):
+        harness.write(f"{run}/cases/c{number}/input.yaml", {"topic": f"topic {number}"})
+        harness.write(f"{run}/cases/c{number}/output/note.md", "from before")
+        harness.write(f"{run}/cases/c{number}/run_result.json", '{"exit_code": 0, "duration_s": 5}')
+        os.utime(f"{run}/cases/c{number}/run_result.json", (time.time() + 6,) * 2)
+    result = {"agent": "cli", "model": model, "cost_usd": 1.5, "eval_params": {"skill_args": "{topic}"}}
+    harness.write(f"{run}/run_result.json", json.dumps(result))
+    harness.write(f"{run}/summary.yaml", {"run_id": "theirs"})
+
+
+def test_a_recent_eval_run_stands_in_for_the_first_run(harness, caplog):
+    eval_run(harness.make())
+    result = optimize(model := optimizer(FIX))
+    assert "the agent cost $1.50" in caplog.text
+    assert sent(model.chats[0], "cases").count("from before") == 2
+    assert result.calls["task"] == 1 + 2 + 2 * 2
+
+
+@pytest.mark.parametrize(
+    ("model", "changed", "runs"),
+    [("other", None, 2), ("", "eval/cases/c0/answers.yaml", 1), ("", ".claude/skills/note/SKILL.md", 2)],
+)
+def test_an_eval_run_that_no_longer_matches_is_not_reused(harness, cli, model, changed, runs):
+    eval_run(harness.make(), model)
+    if changed:
+        harness.write(changed, "a: 1")
+        os.utime(changed, (time.time() + 2,) * 2)
+    assert cli("eval", "--json").json["calls"]["task"] == runs
+
+
+def test_a_run_that_reused_results_resumes_without_them(harness, cli):
+    eval_run(harness.make())
+    assert cli("technique=eval_optimize", "optimizer=manual").code == 4
+    shutil.rmtree("eval/runs/note/theirs")
+    assert cli("reply", "-", "--json", stdin=edits_reply(FIX)).json["after"] == 100
+    assert len(harness.calls) == 1 + 2 + 2 * 2
+
+
+def test_a_budget_too_small_for_a_round_is_said_after_one_run(harness, cli):
+    harness.make(12, {"max_budget_usd": 5}, runner={"type": "claude-code"})
+    stopped = cli("technique=eval_optimize", "optimizer=manual")
+    assert (stopped.code, len(harness.calls)) == (2, 1)
+    assert "`apo resume budget.dollars=16`" in stopped.err
+    assert cli("resume", "budget.dollars=8").code == 4
+    result = cli("reply", "-", "--json", stdin=edits_reply(FIX)).json
+    assert (result["verdict"], result["rows"], len(harness.calls)) == ("improved", 5, 24)
+
+
+def test_a_dear_batch_is_checked_on_every_sealed_case(harness):
+    execution = {"mode": "batch", "arguments": "batch.yaml", "env": {"COST": "0.5"}}
+    harness.make(20, execution, outputs=[{"path": "output", "batch_pattern": "N-{n}"}])
+    result = optimize(optimizer(FIX))
+    assert (result.verdict, result.rows, result.calls["task"]) == ("improved", 8, 4)
+
+
+def test_spp_works_on_an_eval(harness):
+    ruling = "<reason>It is general.</reason><verdict>categorical</verdict>"
+    reply = f"<analysis>Titles are left out.</analysis>{edits_reply(FIX)}{ruling}"
+    harness.make(5)
+    result = apo.optimize(
+        technique={"type": "spp", "gates": "auto"}, optimizer=ScriptedModel(script=lambda chat: reply)
+    )
+    assert (result.before, result.after) == (0, 100)
 
 
 def test_race_works_on_an_eval(harness):

@@ -3,6 +3,8 @@
 from dataclasses import field
 from pathlib import Path
 
+from pydantic import PositiveFloat
+
 from apo import Plugins, Scorer, Settings, Task, UsageError, hookimpl, read_document
 
 
@@ -25,6 +27,8 @@ class Harness(Scorer):
     """Names the folders under $AGENT_EVAL_RUNS_DIR (`--run-id`). By default, the name of apo's own run."""
     baseline: str | None = None
     """An earlier run to compare with (`--baseline`)."""
+    run_dollars: PositiveFloat | None = None
+    """The most that one run of the agent costs. It caps Claude Code; for a cli runner, apo takes your word."""
     skip_interception: bool = False
     """Run an eval that has `inputs.tools`, without intercepting anything."""
 

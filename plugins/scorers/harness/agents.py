@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,6 +16,7 @@ from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt
 from apo import Finished, ModelError, as_text, run_program, write_json
 
 from ...runners.command_line import CommandLine
+from ...runners.secrets import Secrets, is_secret
 from .capture import Capture
 from .config import Environment, PathRule, Permissions, RunnerSpec
 from .transcript import json_lines
@@ -23,8 +25,8 @@ _BASIC = (
     r"PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TERM|TMPDIR|TEMP|XDG_\w+|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA"
     r"|(?i:(https?|no)_proxy)|SSL_CERT_\w+|NODE_EXTRA_CA_CERTS"
 )
-_SECRET = re.compile(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD|HEADERS)$", re.I)
-_SHORTEST_SECRET = 12
+_MENTION = re.compile(r'(?<![!-~])@(?:"[^"]*"|\S+)')
+_LEADS_OUT = re.compile(r'@"?\s*(?:[/\\~]|\w:[/\\])|\.\.[/\\]|[@/\\"]\.\.')
 _KEEP_TO_THE_RULES = "This run is an evaluation. If a tool call is refused, say so; do not look for a way around it."
 
 
@@ -53,6 +55,7 @@ class Agent(ABC):
     project_settings: Mapping[str, Any] = field(default_factory=dict)
     plugins: Sequence[str] = ()
     """Their folders, from the workspace."""
+    known_secrets: Secrets
 
     inherits: ClassVar[str] = ".*"
     """The names of the caller's variables that the agent gets."""
@@ -72,7 +75,8 @@ class Agent(ABC):
 
     def identity(self) -> object:
         """All that decides a run, less the dollar cap and secrets, so that a new budget or key costs nothing."""
-        variables = {name: value for name, value in self._own_env().items() if not _SECRET.search(name)}
+        env, hidden = self._own_env(), self.secrets.names
+        variables = {name: value for name, value in env.items() if not (is_secret(name) and value in hidden)}
         rules = [self.permissions.model_dump(), self.project_settings]
         return [self.spec.model_dump(), self.skill, self.model, self.subagent_model, self.timeout, rules, variables]
 
@@ -82,19 +86,17 @@ class Agent(ABC):
         done = run_program(
             self.argv(launch), timeout=self.timeout, cwd=launch.workspace, env=env, stdin=self.stdin(launch)
         )
-        done = replace(done, stdout=self.redact(done.stdout, launch), stderr=self.redact(done.stderr, launch))
+        done = self.secrets.including(launch.env).hide_in(done)
         code = -1 if done.stopped else done.code
         capture = Capture(done.stdout, done.stderr, code, round(done.seconds, 1), stopped=done.stopped)
         capture, fault = self.account(capture, done, launch.workspace)
         return capture, None if done.stopped else fault
 
-    def redact(self, text: str, launch: Launch) -> str:
-        """Transcripts are stored and shown to other models. A value written in eval.yaml is no secret, and stays."""
-        written = [*self.env.values(), *self.spec.env.values()]
-        for name, value in {**os.environ, **self._own_env(), **launch.env}.items():
-            if _SECRET.search(name) and len(value) >= _SHORTEST_SECRET and value not in written:
-                text = text.replace(value, f"[{name}]")
-        return text
+    @cached_property
+    def secrets(self) -> Secrets:
+        """What `env` fetches with `$NAME` was kept out of eval.yaml, so it counts whatever its name."""
+        fetched = [str(value)[1:] for value in {**self.env, **self.spec.env}.values() if str(value)[:1] == "$"]
+        return self.known_secrets.including(self._own_env()).including(os.environ, fetched)
 
     def _own_env(self) -> dict[str, str]:
         """A value `$NAME` is the caller's variable, and is left out if that is not set."""
@@ -179,7 +181,9 @@ class ClaudeCode(Agent):
         return ["claude", "--print", "--verbose", "--no-session-persistence", *_given(options)]
 
     def stdin(self, launch: Launch) -> str:
-        return f"/{self.skill} {launch.request}".strip() if self.skill else launch.request
+        """Claude Code attaches the file that `@path` names. Sending the text verbatim would also stop `/skill`."""
+        request = _MENTION.sub(_kept_inside, launch.request)
+        return f"/{self.skill} {request}".strip() if self.skill else request
 
     def account(self, capture: Capture, finished: Finished, workspace: Path) -> tuple[Capture, str | None]:
         results = [line for line in json_lines(capture.stdout) if line.get("type") == "result"]
@@ -239,6 +243,11 @@ class Codex(Agent):
 
 
 AGENTS: Mapping[str, type[Agent]] = {"cli": Cli, "claude-code": ClaudeCode, "codex": Codex}
+
+
+def _kept_inside(mention: re.Match[str]) -> str:
+    """A path that leaves the workspace gets a full-width at sign, which reads the same and attaches nothing."""
+    return mention[0].replace("@", "＠") if _LEADS_OUT.search(mention[0]) else mention[0]
 
 
 def _given(options: Sequence[tuple[str, str | None]]) -> list[str]:

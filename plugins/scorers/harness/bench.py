@@ -1,30 +1,27 @@
 """Running a candidate on cases, each in a workspace of its own."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-import yaml
-
-from apo import Call, Gateway, PromptFile, Reply, Spend, run_program, write_file
+from apo import Call, Gateway, PromptFile, Reply, Spend, digest, run_program
 
 from ...runners.workspace import Tree, contents, plant, scratch, was_read, watch
+from . import batch
 from .agents import Agent, Launch
-from .capture import MODIFIED, Capture, Content, content_of
+from .capture import MODIFIED, Capture, content_of
 from .cases import Case, request
 from .config import Config
 from .hooks import Stage
 from .skills import MIRROR, PLUGINS, WORKSPACE
+from .spending import Spending
 
 _MOST_OUTPUT = 32 << 20
 _NOT_OUTPUT = {".git", ".claude", ".agents", ".work", PLUGINS, "__pycache__", "node_modules", ".venv"}
-_NUMBERED = re.compile(r"[A-Za-z]+-\d+")
-_SHARE_OF_THE_BUDGET, _LARGEST_SHARE, _USUAL_CAP = 0.2, 0.5, 100.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,16 +35,12 @@ class Bench:
     """The prompt's path in the workspace."""
     tree: Tree
     agent: Agent
-    width: int
-    """How many agents run side by side."""
+    spending: Spending
     judges_exit_code: bool
-
-    def cap(self, dollars: float | None) -> float:
-        """The most that one run may cost: eval.yaml's figure, if the budget leaves room for it."""
-        stated = self.config.execution.max_budget_usd
-        if dollars is None:
-            return stated or _USUAL_CAP
-        return min(stated, _LARGEST_SHARE * dollars) if stated else min(_USUAL_CAP, _SHARE_OF_THE_BUDGET * dollars)
+    first_sample: str
+    """The sample that `eval` and a search start on."""
+    recent: Mapping[str, Capture] = field(repr=False)
+    """By case, what /eval-run got from the original prompt. It serves as the first sample."""
 
     def run(self, trials: Sequence[tuple[str, Case]], gateway: Gateway, sample: str, stage: Stage) -> list[Reply]:
         """A reply for each trial, whose record is a Capture unless it is a fault."""
@@ -58,7 +51,8 @@ class Bench:
         replies = self._perform(runs, gateway, sample, stage)
         by_trial: dict[tuple[str, str], Reply] = {}
         for (text, cases), reply in zip(runs, replies, strict=True):
-            shares = self._shares(reply.record.get("files", {}), cases)
+            files = reply.record.get("files", {})
+            shares = batch.deal(files, cases, self.config.outputs) if self.config.batch else {cases[0].id: files}
             by_trial |= {
                 (text, id): replace(reply, record={**reply.record, "files": own}) for id, own in shares.items()
             }
@@ -73,9 +67,12 @@ class Bench:
     def _perform(
         self, runs: Sequence[tuple[str, list[Case]]], gateway: Gateway, sample: str, stage: Stage
     ) -> list[Reply]:
-        agent = replace(self.agent, cap=self.cap(gateway.budget.dollars))
         setting = self.config.model_dump(include={"execution", "outputs", "hooks"}) | {"exit": self.judges_exit_code}
-        shared = [agent.identity(), setting, self.place, self.tree.digest(self.prompt, gateway.run_dir), sample]
+        shared = [self.agent.identity(), setting, self.place, self.tree.digest(self.prompt, gateway.run_dir), sample]
+        identities = [[shared, text, self._identify(cases)] for text, cases in runs]
+        if sample == self.first_sample:
+            for identity, (text, cases) in zip(identities, runs, strict=True):
+                self._reuse(digest(identity), text, cases[0], gateway)
         replies: list[Reply] = []
         with ExitStack() as stack:
             opened: list[Stage] = []
@@ -85,26 +82,26 @@ class Bench:
                 if not opened:
                     opened.append(stage if self.config.batch else stack.enter_context(self._all(stage)))
 
-            def send(text: str, cases: Sequence[Case]) -> Reply:
-                return self._send(agent, text, cases, opened[0])
+            def send(cap: float, text: str, cases: Sequence[Case]) -> Reply:
+                return self._send(replace(self.agent, cap=cap), text, cases, opened[0])
 
-            while waiting := runs[len(replies) :]:
-                usual = gateway.mean("task")
-                # Nothing holds a cli runner to the cap, so its first run shows what one costs.
-                unknown = not usual and self.config.runner.type == "cli" and not self.config.execution.max_budget_usd
-                most = Spend(1, usual.tokens if usual else 0, max(agent.cap, usual.dollars if usual else 0))
-                calls = [
-                    Call(
-                        "task",
-                        [shared, text, self._identify(cases)],
-                        partial(send, text, cases),
-                        most,
-                        announce=open_stage,
-                    )
-                    for text, cases in waiting[: 1 if unknown else self.width]
-                ]
-                replies += gateway.perform(calls)
+            while len(replies) < len(runs):
+                width, cap = self.spending.wave(gateway)
+                most = Spend(1, 0, max(cap, (gateway.mean("task") or Spend()).dollars))
+                wave = slice(len(replies), len(replies) + width)
+                replies += gateway.perform(
+                    [
+                        Call("task", identity, partial(send, cap, *run), most, announce=open_stage)
+                        for identity, run in zip(identities[wave], runs[wave], strict=True)
+                    ]
+                )
         return replies
+
+    def _reuse(self, key: str, text: str, case: Case, gateway: Gateway) -> None:
+        """It goes into the journal as a cached reply does, so that a resumed run finds it whatever has changed."""
+        if text == self.prompt.text and (capture := self.recent.get(case.id)) and key not in gateway.journal.replies:
+            gateway.journal.replies[key] = reply = capture.reply()
+            gateway.journal.add_replies([(key, "task", reply, 0)])
 
     def _identify(self, cases: Sequence[Case]) -> object:
         """Hooks can read all of a case's folder; the agent reads only what is visible."""
@@ -150,15 +147,15 @@ class Bench:
             }
             if sum(path.stat().st_size for path in paths.values()) > _MOST_OUTPUT:
                 return capture.reply(fault=f"the agent left more than the limit of {_MOST_OUTPUT >> 20} MB of files")
-            files = {name: content_of(path) for name, path in sorted(paths.items()) if not path.is_symlink()}
-            files = {name: agent.redact(own, launch) if isinstance(own, str) else own for name, own in files.items()}
+            secrets = stage.secrets
+            files = {name: content_of(path, secrets) for name, path in sorted(paths.items()) if not path.is_symlink()}
             capture = replace(capture, files=files)
             return capture.reply(fault=fault or self._fault(capture, agent.cap))
 
     def _fault(self, capture: Capture, cap: float) -> str | None:
         """A run that says nothing about the candidate, although the agent reported no fault."""
-        if "max_budget" in (capture.stopped or "") and cap != self.cap(None):
-            return f"the agent reached ${cap:g}, which is one run's share of budget.dollars. Raise that"
+        if "max_budget" in (capture.stopped or "") and cap < self.spending.ceiling:
+            return f"the agent reached ${cap:g}, its share of budget.dollars or scorer.run_dollars. Raise that"
         produced = any(name != "output/metrics.json" and not name.startswith(MODIFIED) for name in capture.files)
         if capture.exit_code and not (capture.stopped or produced or self.judges_exit_code):
             said = (capture.stderr.strip() or capture.stdout.strip())[-500:]
@@ -173,43 +170,12 @@ class Bench:
                 (path.parent if path.suffix else path).mkdir(parents=True, exist_ok=True)
         if not self.config.batch:
             return list(cases[0].visible.copy_to(workspace))
-        entries = [entry for case in cases for entry in case.entries]
-        order = [{"case_id": case.id, "entry_count": len(case.entries)} for case in cases]
-        for name, data in (("batch.yaml", entries), ("case_order.yaml", order)):
-            write_file(workspace / name, yaml.safe_dump(data, allow_unicode=True))
+        batch.write_inputs(workspace, cases)
         return []
 
     def _name(self, name: str) -> str:
         declared = any(output.path and Path(name).is_relative_to(output.path) for output in self.config.outputs)
         return name if declared else f"{MODIFIED}/{name}"
-
-    def _shares(self, files: Mapping[str, Content], cases: Sequence[Case]) -> dict[str, Mapping[str, Content]]:
-        """Each case's files. With no `batch_pattern`, they are dealt out in order, by a prefix such as RFE-001."""
-        if not self.config.batch:
-            return {cases[0].id: files}
-        shares: dict[str, dict[str, Content]] = {case.id: {} for case in cases}
-        owners = [case.id for case in cases for _ in case.entries]
-        for output in self.config.outputs:
-            names = [name for name in files if output.path and Path(name).is_relative_to(output.path)]
-            found = sorted({_prefix(name) for name in names}, key=_naturally)
-            for number, owner in enumerate(owners, 1):
-                if pattern := output.batch_pattern:
-                    prefix = re.compile(
-                        "" if pattern == "*" else re.escape(pattern.format(n=number)) + r"(?!(?<=\d)\d)"
-                    )
-                    own = [name for name in names if prefix.match(Path(name).name)]
-                else:
-                    own = [name for name in names if _prefix(name) in found[number - 1 : number]]
-                shares[owner] |= {name: files[name] for name in own}
-        return dict(shares)
-
-
-def _prefix(name: str) -> str:
-    return numbered[0] if (numbered := _NUMBERED.match(Path(name).name)) else name
-
-
-def _naturally(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def _stamps(workspace: Path) -> dict[str, tuple[int, int]]:

@@ -9,13 +9,14 @@ from typing import Any
 
 from apo import Reply
 
+from ...runners.secrets import Secrets
 from . import transcript
 
 Content = str | Mapping[str, str]
 """A file's text, or {"base64": ...} if it is not UTF-8."""
 
 MODIFIED = "_modified"
-_METRICS = ("exit_code", "duration_s", "token_usage", "cost_usd", "num_turns")
+METRICS = ("exit_code", "duration_s", "token_usage", "cost_usd", "num_turns")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Capture:
     files: Mapping[str, Content] = field(default_factory=dict)
     """The outputs by their paths, and under _modified/ whatever else changed."""
     hook_outputs: Mapping[str, Any] = field(default_factory=dict)
+    reused_from: str | None = None
+    """The run of /eval-run that it was taken from."""
 
     @cached_property
     def events(self) -> list[transcript.Event]:
@@ -45,7 +48,7 @@ class Capture:
 
     @property
     def metrics(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _METRICS}
+        return {name: getattr(self, name) for name in METRICS}
 
     def reply(self, text: str = "", fault: str | None = None) -> Reply:
         usage = self.token_usage or {}
@@ -54,8 +57,8 @@ class Capture:
         return Reply(text, False, sum(usage.values()) - output, output, self.cost_usd or 0, fault, record=record)
 
 
-def content_of(path: Path) -> Content:
-    data = path.read_bytes()
+def content_of(path: Path, secrets: Secrets) -> Content:
+    data = secrets.hide(path.read_bytes().decode(errors="surrogateescape")).encode(errors="surrogateescape")
     try:
         return data.decode()
     except UnicodeDecodeError:

@@ -15,12 +15,7 @@ _UNUSED = {
     "reward": "a case counts when it passes every judge",
     "generation": "apo writes no cases",
 }
-_REFUSED = {
-    "steps": "Give the step to improve an eval of its own, with `execution.skill`.",
-    "step": "It needs `execution.steps`.",
-    "before_step": "It needs `execution.steps`.",
-    "after_step": "It needs `execution.steps`.",
-}
+_OF_STEPS = {"execution": {"steps"}, "hooks": {"before_step", "after_step"}, "judges": {"step"}}
 
 
 def _inside(path: str) -> str:
@@ -216,9 +211,7 @@ class Config(OpenSection):
 
 def read_config(path: Path) -> Config:
     data = _stated(read_document(path))
-    for place, key in _keys(data):
-        if key in _REFUSED and re.fullmatch(r"execution|hooks|judges\[\d+]", place):
-            raise UsageError(f"{path}, at `{place}.{key}`: apo cannot run an eval of several steps. {_REFUSED[key]}")
+    _refuse_steps(data, path)
     check(data, "eval", str(path))
     try:
         config = Config.model_validate(data)
@@ -249,6 +242,7 @@ def unhonoured(config: Config) -> Iterator[str]:
         "permissions": runner.type != "claude-code"
         and config.permissions != Permissions()
         and "only claude-code enforces them",
+        "inputs.tools": runner.type == "cli" and config.inputs.tools and "a cli runner's tools cannot be intercepted",
         "runner.settings": runner.type == "cli" and runner.settings and "a cli runner takes none",
         "runner.permission_mode": runner.type == "cli" and runner.permission_mode and "a cli runner takes none",
     }
@@ -269,11 +263,14 @@ def _stated(data: Any) -> Any:
     return {key: value if key in ("arguments", "settings", "env") else _stated(value) for key, value in kept.items()}
 
 
-def _keys(data: Any, place: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(data, list):
-        for index, item in enumerate(data):
-            yield from _keys(item, f"{place}[{index}]")
-    elif isinstance(data, dict):
-        for key, value in data.items():
-            yield place, key
-            yield from _keys(value, f"{place}.{key}".removeprefix("."))
+def _refuse_steps(data: Any, path: Path) -> None:
+    for place, keys in _OF_STEPS.items():
+        section = data.get(place) if isinstance(data, dict) else None
+        for entry in section if isinstance(section, list) else [section]:
+            if isinstance(entry, dict) and (found := sorted(keys & entry.keys())):
+                raise UsageError(
+                    f"{path}, at `{place}.{found[0]}`: apo cannot run an eval of several steps. Copy this file, and in "
+                    "the copy put one step's `skill` and `arguments` directly under `execution`, drop `steps`, `step`, "
+                    "`before_step` and `after_step`, and supply what earlier steps make through "
+                    "`dataset.workspace.files` or a `before_each` hook. Then give --config COPY."
+                )

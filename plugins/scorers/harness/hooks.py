@@ -1,5 +1,6 @@
 """The shell commands that eval.yaml runs around an agent. They learn of a case through variables alone."""
 
+import json
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 from apo import ModelError, read_document, run_program
 
+from ...runners.secrets import Secrets
 from .config import Hook
 
 log = logging.getLogger("apo")
@@ -19,7 +21,8 @@ log = logging.getLogger("apo")
 class Stage:
     """What hooks are told, and what earlier hooks have handed on in .hook-outputs.yaml."""
 
-    variables: Mapping[str, str]
+    secrets: Secrets
+    variables: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     """For the agent."""
     data: Mapping[str, Any] = field(default_factory=dict)
@@ -35,8 +38,8 @@ class Stage:
             if hook.condition and run_program(["bash", "-c", hook.condition], timeout=30, cwd=cwd, env=env).failure:
                 continue
             done = run_program(["bash", "-c", hook.command], timeout=hook.timeout, cwd=cwd, env=env, keep_children=True)
-            if done.failure:
-                message = f"The {phase} hook `{hook.description or hook.command.strip()[:60]}` {done.failure}"
+            if failure := self.secrets.hide_in(done).failure:
+                message = f"The {phase} hook `{hook.description or hook.command.strip()[:60]}` {failure}"
                 if hook.on_failure == "fail" and phase.startswith("before"):
                     raise ModelError(message)
                 log.warning("%s", message)
@@ -53,7 +56,9 @@ class Stage:
                 left = read_document(path) or {}
                 path.unlink()
                 env = {name: str(value) for name, value in (left.get("env") or {}).items()}
-                stage = replace(stage, env={**stage.env, **env}, data={**stage.data, **(left.get("data") or {})})
+                secrets = stage.secrets.including(env)
+                data = json.loads(secrets.hide(json.dumps(left.get("data") or {}, default=str)))
+                stage = replace(stage, secrets=secrets, env={**stage.env, **env}, data={**stage.data, **data})
             yield stage
         finally:
             stage.run(f"after_{scope}", after, cwd)

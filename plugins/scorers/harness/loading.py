@@ -1,31 +1,36 @@
 """From eval.yaml and the settings to a task. Nothing here runs the project's code."""
 
-import os
-import shutil
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from apo import Model, PromptFile, Settings, UsageError, did_you_mean, read_document, read_text, sample_name
+from apo import Model, PromptFile, Settings, UsageError, as_text, did_you_mean, read_document, read_text, sample_name
 
-from ...models.claude_code import ClaudeCode
+from ...models import claude_code
 from ...models.provider import Provider
+from ...runners.secrets import Secrets
 from ...runners.workspace import Tree, private
-from . import skills
-from .agents import AGENTS, Agent, Cli, Launch
+from . import obstacles, skills
+from .agents import AGENTS, Agent, ClaudeCode, Cli, Launch
 from .bench import Bench
-from .cases import read_cases, request
+from .cases import Case, read_cases, request
 from .config import Config, read_config, unhonoured
 from .judges import PAIRWISE, EvalJudge, load_judges
 from .panel import Panel
+from .reuse import recent_captures
 from .runs import Runs
+from .spending import Spending
 from .task import HarnessTask
 
 if TYPE_CHECKING:
     from . import Harness
 
 _SIDE_BY_SIDE = 4
+_PASSES_IN_A_SEARCH = 4
+
+log = logging.getLogger("apo")
 
 
 def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
@@ -34,7 +39,9 @@ def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
     every = read_cases(config, source)
     cases = {id: every[id] for id in _chosen(options.cases, list(every), "--cases")}
     for case in cases.values():
-        request(config, [case] if not config.batch else list(cases.values())[:1])
+        request(config, [case])  # raises if the case lacks a field
+        if config.batch:
+            break
     runs = Runs.of(root, config.eval_name(source))
     if options.run_id:
         runs.require_free(options.run_id)
@@ -57,26 +64,30 @@ def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
 
     given = {"prompt", "prompt_file"} & settings.given
     prompt = settings.read_prompt() if given else PromptFile.read(_nearby(skills.file_under_test(config, root, path)))
-    hidden = private(
-        settings,
-        root,
-        source,
-        source.with_name("eval.md"),
-        runs.folder.parent,
-        *(case.folder for case in every.values()),
-    )
-    bench = _bench(options, config, source, root, prompt, hidden, judges, settings)
-    obstacles = [*_obstacles(options, bench, path, judges), *([] if named else _judge_obstacles(asking, models))]
-    warnings = [f"{path}: {sentence}" for sentence in [*unhonoured(config), *_cautions(bench, judges, settings)]]
+    answers = [source, source.with_name("eval.md"), runs.folder.parent, *(case.folder for case in every.values())]
+    bench = _bench(options, config, source, root, prompt, private(settings, root, *answers), judges, every, settings)
+    if not settings.sample:
+        sources = [source, *bench.tree.files().values()]
+        bench = replace(bench, recent=recent_captures(runs.folder, config, bench.agent, cases.values(), sources))
+    if settings.budget.dollars and _PASSES_IN_A_SEARCH * (cost := runs.latest_cost()) > settings.budget.dollars:
+        # Not among the task's warnings, which a resumed run must repeat.
+        log.warning("In its newest run the agent cost $%.2f. A search takes a few times that, of budget.dollars.", cost)
+    refusals = [*obstacles.of_agents(config, path, judges, skip_interception=options.skip_interception)]
+    refusals += [] if named else obstacles.of_judges(asking, models)
+    warnings = [f"{path}: {sentence}" for sentence in [*unhonoured(config), *_cautions(bench)]]
     usual = next(iter(models.values()), None)
     return HarnessTask(
         prompt=prompt,
         examples=[case.example() for case in cases.values()],
         about=_about(bench, [judge for judge in judges if judge.name in counted]),
-        warnings=[*warnings, *(f"A real run would be refused. {obstacle}" for obstacle in obstacles)],
+        warnings=[*warnings, *(f"A real run would be refused. {why}" for why in refusals)],
         bench=bench,
         panel=Panel(
-            judges, root, config.models.judge, {name: model for name, model in models.items() if model != usual}
+            judges,
+            root,
+            bench.agent.secrets,
+            config.models.judge,
+            {name: model for name, model in models.items() if model != usual},
         ),
         cases=cases,
         counted=counted,
@@ -86,8 +97,7 @@ def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
         run_id=options.run_id,
         baseline=options.baseline,
         reviews=runs.reviews(options.baseline),
-        obstacles=obstacles,
-        first_sample=sample_name(settings.sample, 0),
+        obstacles=refusals,
     )
 
 
@@ -121,11 +131,14 @@ def _bench(
     prompt: PromptFile,
     hidden: frozenset[Path],
     judges: Sequence[EvalJudge],
+    cases: Mapping[str, Case],
     settings: Settings,
 ) -> Bench:
     execution, named = config.execution, prompt.path or skills.file_under_test(config, root, source)
     path = named.parent.resolve() / named.name
     model = options.model or config.models.skill
+    judging = "\n".join(judge.definition + _module_source(judge, root) for judge in judges)
+    planted = [as_text([case.example().input, case.annotations]) for case in cases.values()]
     agent: Agent = AGENTS[config.runner.type](
         spec=config.runner,
         skill=config.target,
@@ -137,28 +150,36 @@ def _bench(
         env=execution.env,
         project_settings=_project_settings(config, root, source),
         plugins=[f"{skills.PLUGINS}/{plugin.name}" for plugin in skills.plugin_dirs(config, root)],
+        known_secrets=Secrets(public="\n".join([judging, *planted])),
     )
-    mirror = False
+    takes = agent.line.placeholders if isinstance(agent, Cli) else set()
     if isinstance(agent, Cli):
-        of_a_case = agent.line.placeholders - agent.values(Launch(root, "", root)).keys()
+        of_a_case = takes - agent.values(Launch(root, "", root)).keys()
         agent.line.refuse_shell(of_a_case, f"{source}, at `runner.command`")
-        mirror = "config_dir" in agent.line.placeholders
-    tree = Tree(skills.mounts(config, root, path, mirror=mirror), hidden)
+    tree = Tree(skills.mounts(config, root, path, mirror="config_dir" in takes), hidden)
     tree.files()
     in_turn = config.batch or config.hooks.before_each or config.hooks.after_each
     usual = settings.concurrency if "concurrency" in settings.given else _SIDE_BY_SIDE
-    bench = Bench(
+    spending = Spending(
+        stated=execution.max_budget_usd,
+        promised=options.run_dollars,
+        held=isinstance(agent, ClaudeCode) or "max_budget_usd" in takes,
+        width=1 if config.batch else execution.parallelism or (1 if in_turn else usual),
+    )
+    spending.require_keepable(settings, agent)
+    return Bench(
         config=config,
         source=source,
         root=root,
         prompt=prompt,
         place=path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name,
         tree=tree,
-        agent=agent,
-        width=1 if config.batch else execution.parallelism or (1 if in_turn else usual),
-        judges_exit_code=any("exit_code" in judge.definition + _module_source(judge, root) for judge in judges),
+        agent=replace(agent, cap=spending.first_cap(settings.budget.dollars)),
+        spending=spending,
+        judges_exit_code="exit_code" in judging,
+        first_sample=sample_name(settings.sample, 0),
+        recent={},
     )
-    return replace(bench, agent=replace(agent, cap=bench.cap(settings.budget.dollars)))
 
 
 def _project_settings(config: Config, root: Path, source: Path) -> dict[str, Any]:
@@ -185,52 +206,15 @@ def _judge_model(judge: EvalJudge, config: Config) -> Model | None:
     if "/" in name:
         return Provider(name=name)
     if name and config.runner.type == "claude-code":
-        return ClaudeCode(name=name)
+        return claude_code.ClaudeCode(name=name)
     return Provider(name=f"anthropic/{name}") if name.startswith("claude-") else None
 
 
-def _judge_obstacles(asking: Sequence[EvalJudge], models: Mapping[str, Model]) -> Iterator[str]:
-    fix = "Name a judge with judge_model=…, or leave these judges out with --no-llm-judges."
-    if lacking := [judge.name for judge in asking if judge.name not in models]:
-        yield f"No model that apo knows is named for {', '.join(lacking)}. {fix}"
-    for model in {model.label: model for model in models.values()}.values():
-        try:
-            model.check()
-        except UsageError as error:
-            yield f"The judge {model.label} cannot be called: {error} {fix}"
-
-
-def _obstacles(options: "Harness", bench: Bench, path: Path, judges: Sequence[EvalJudge]) -> Iterator[str]:
+def _cautions(bench: Bench) -> Iterator[str]:
     config = bench.config
-    kinds = {config.runner.type, *(judge.spec.agent.runner.type for judge in judges if judge.spec.agent)}
-    for kind, program in (("claude-code", "claude"), ("codex", "codex")):
-        if kind in kinds and not shutil.which(program):
-            yield f"{path} needs the {kind} runner, and `{program}` is not on the PATH. Install it."
-    if config.inputs.tools and config.runner.type != "cli" and not options.skip_interception:
-        yield (
-            f"{path}, at `inputs.tools`: apo does not intercept tool calls, so the agent could reach what these rules "
-            "guard. To run all the same, with the tools that they name denied, "
-            "add scorer=harness scorer.skip_interception=true."
-        )
-    personal = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "skills", config.target, "SKILL.md")
-    if config.runner.type == "claude-code" and config.target and personal.is_file():
-        yield f"Claude Code would read {personal} in place of the candidate. Move that skill away while apo runs."
-
-
-def _cautions(bench: Bench, judges: Sequence[EvalJudge], settings: Settings) -> Iterator[str]:
-    config, cap = bench.config, bench.agent.cap
     if config.target and not skills.find_skill(config, bench.root):
         yield f"there is no skill `{config.target}`, so the file under test is {bench.place}."
-    if (stated := config.execution.max_budget_usd) and cap < stated:
-        yield f"`max_budget_usd: {stated:g}` is lowered to {cap:g}, half of budget.dollars. Raise that to keep it."
-    elif config.runner.type == "claude-code":
-        yield f"each run of the agent may cost up to ${cap:g}. The budget counts that; a dry run's estimate does not."
-    if config.runner.type == "codex" and "budget.dollars" in settings.given:
-        raise UsageError(
-            "budget.dollars cannot be kept, since Codex reports no cost. Cap budget.calls or budget.tokens."
-        )
-    if config.inputs.tools and config.runner.type == "cli":
-        yield "`inputs.tools` is not used: a cli runner's tools cannot be intercepted."
+    yield bench.spending.caution(bench.agent)
 
 
 def _about(bench: Bench, counted: Sequence[EvalJudge]) -> str:

@@ -6,10 +6,11 @@ from typing import Any
 
 import yaml
 
-from apo import UsageError, as_text, read_text, write_json
+from apo import UsageError, as_text, read_document, read_text, write_json
 
+from ...runners.secrets import Secrets
 from . import transcript
-from .capture import MODIFIED, Capture, content_of, save_files
+from .capture import METRICS, MODIFIED, Capture, Content, content_of, save_files
 from .cases import Case
 from .config import Config
 
@@ -27,21 +28,23 @@ def save_case(run: Path, case: Case, capture: Capture, config: Config) -> None:
     write_json(folder / "run_result.json", capture.metrics)
 
 
-def load_files(folder: Path, config: Config) -> dict[str, Any]:
-    """The outputs in a case's folder. A binary file is given by its path."""
-    files: dict[str, Any] = {}
-    for top in [*(folder / output.path for output in config.outputs if output.path), folder / MODIFIED]:
-        for path in [top, *sorted(top.rglob("*"))]:
-            if path.is_file() and not path.is_symlink():
-                content = content_of(path)
-                binary = {"_binary": True, "path": str(path), "name": path.name}
-                files[path.relative_to(folder).as_posix()] = content if isinstance(content, str) else binary
-    return files
+def load_case(folder: Path, config: Config, secrets: Secrets) -> Capture:
+    """What `save_case` or /eval-run left there. A batch's transcript is not in it."""
+    logs = (folder / name for name in ("stdout.log", "stderr.log"))
+    stdout, stderr = (secrets.hide(log.read_text("utf-8", "replace")) if log.is_file() else "" for log in logs)
+    result = folder / "run_result.json"
+    metrics = {"exit_code": 0, "duration_s": 0} | (read_document(result) if result.is_file() else {})
+    known: dict[str, Any] = {name: metrics.get(name) for name in METRICS}
+    return Capture(stdout, stderr, **known, files=_outputs(folder, config, secrets))
 
 
-def load_record(run: Path, case: Case, capture: Capture, config: Config) -> Record:
+def load_record(run: Path, case: Case, capture: Capture, config: Config, secrets: Secrets) -> Record:
     folder = run / "cases" / case.id
-    files, watched = load_files(folder, config), [output.tool for output in config.outputs if output.tool]
+    files = {
+        name: own if isinstance(own, str) else {"_binary": True, "path": str(folder / name), "name": Path(name).name}
+        for name, own in _outputs(folder, config, secrets).items()
+    }
+    watched = [output.tool for output in config.outputs if output.tool]
     calls = transcript.tool_calls(capture.events, subagents=False)
     record = {
         **capture.metrics,
@@ -66,6 +69,14 @@ def load_record(run: Path, case: Case, capture: Capture, config: Config) -> Reco
         if direct and isinstance(files[direct[0]], str):
             record |= {f"{top.name}_content": files[direct[0]], f"{top.name}_file": str(folder / direct[0])}
     return record
+
+
+def _outputs(folder: Path, config: Config, secrets: Secrets) -> dict[str, Content]:
+    tops = [*(folder / output.path for output in config.outputs if output.path), folder / MODIFIED]
+    paths = [
+        path for top in tops for path in (top, *sorted(top.rglob("*"))) if path.is_file() and not path.is_symlink()
+    ]
+    return {path.relative_to(folder).as_posix(): content_of(path, secrets) for path in paths}
 
 
 def _annotated_files(case: Case) -> Mapping[str, str]:

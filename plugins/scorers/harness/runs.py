@@ -5,6 +5,7 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -21,7 +22,6 @@ from .judges import EvalJudge, Verdict, verdicts_of
 from .record import save_case
 
 FORMAT = 1
-_WRITTEN = ("stdout.log", "stderr.log", "events.json")
 
 Figures = dict[str, Any]
 
@@ -52,6 +52,14 @@ class Runs:
             raise UsageError(f"--baseline: there is no {path}; {did_you_mean(run_id, known)}")
         check(summary := read_document(path), "eval-summary", str(path))
         return dict(summary)
+
+    def latest_cost(self) -> float:
+        """What the agent cost in the newest run that says; else 0."""
+        for path in sorted(self.folder.glob("*/run_result.json"), key=lambda path: -path.stat().st_mtime):
+            with suppress(UsageError, KeyError, TypeError, ValueError):  # another tool's file may lack anything
+                if cost := read_document(path)["cost_usd"]:
+                    return float(cost)
+        return 0
 
     def reviews(self, baseline: str | None) -> dict[str, str]:
         """By case, what people said of it: in the baseline's review.yaml, or else in the newest that speaks of it."""
@@ -97,7 +105,7 @@ class Runs:
         }
         write_json(folder / "run_result.json", result)
         shutil.rmtree(folder / "cases", ignore_errors=True)
-        for name in _WRITTEN:
+        for name in ("stdout.log", "stderr.log", "events.json"):
             (folder / name).unlink(missing_ok=True)
         for case in {case.id: case for case, _ in results if case.id in captures}.values():
             save_case(folder, case, captures[case.id], config)

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,10 +17,8 @@ from .cases import Case
 from .hooks import Stage
 from .judges import PAIRWISE, EvalJudge, grade
 from .panel import NoAnswer, Panel
-from .record import Record, load_files, load_record, save_case
+from .record import Record, load_case, load_record, save_case
 from .runs import FORMAT, Runs, failed_gates, figures, regressions
-
-_PROBES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +35,6 @@ class HarnessTask(Task):
     reviews: Mapping[str, str]
     obstacles: Sequence[str]
     """Why the eval may be loaded but not run."""
-    first_sample: str
-    """The sample that a search starts on. The probe shares it, and so costs nothing."""
 
     sealed_from: ClassVar[int] = 12
 
@@ -47,8 +43,9 @@ class HarnessTask(Task):
         agent = self.bench.agent
         return f"the {agent.spec.type} runner" + (f" with {agent.model}" if agent.model else "")
 
-    def calls_per_row(self) -> dict[Role, int]:
-        return {"task": 1, "judge": self.panel.calls}
+    def calls_per_row(self) -> dict[Role, float]:
+        """A batch holds the learning cases or the sealed ones: about half."""
+        return {"task": min(1, 2 / len(self.cases)) if self.bench.config.batch else 1, "judge": self.panel.calls}
 
     def preview(self) -> str:
         bench, cases = self.bench, [self.cases[row.id] for row in self.examples]
@@ -74,16 +71,21 @@ class HarnessTask(Task):
         return f"A person reviewed this case, which outranks any judge: {note}" if note else ""
 
     def objection(self, gateway: Gateway) -> str | None:
-        bench, text = self.bench, self.prompt.text
+        bench, stage = self.bench, self._stage(gateway)
 
-        def reads() -> Iterator[bool | None]:
-            trials = [(text, self.cases[row.id]) for row in self.examples]
-            for some in [trials] if bench.config.batch else [[trial] for trial in trials[:_PROBES]]:
-                if not (reply := bench.run(some, gateway, self.first_sample, self._stage(gateway))[0]).fault:
-                    yield reply.record["read"]
+        def probe(rows: Sequence[Example]) -> Reply:
+            """A run that the search needs anyway, unless that is one of /eval-run's, which nobody watched."""
+            trials = [(self.prompt.text, self.cases[row.id]) for row in rows]
+            reply = bench.run(trials, gateway, bench.first_sample, stage)[0]
+            return bench.run(trials, gateway, "probe", stage)[0] if reply.record.get("reused_from") else reply
 
+        groups = [self.examples] if bench.config.batch else [[row] for row in self.examples]
         fix = f"Have it open {bench.place} from its workspace, or name the file that it reads with prompt_file=FILE."
-        return unread(reads(), "The agent", self.prompt, fix)
+        if objection := unread(map(probe, groups), "The agent", self.prompt, fix):
+            return objection
+        checked = 1 if bench.config.batch else len(self.cases) - len(groups) or len(groups)
+        bench.spending.require_a_round(gateway, len(groups), checked)
+        return None
 
     def measure(self, trials: Sequence[Trial], gateway: Gateway, sample: str) -> list[Outcome]:
         pairs, stage = [(text, self.cases[row.id]) for text, row in trials], self._stage(gateway)
@@ -93,6 +95,8 @@ class HarnessTask(Task):
             for (text, case), reply in zip(pairs, replies, strict=True)
             if not reply.fault
         }
+        if reused := sorted({capture.reused_from for capture in captures.values() if capture.reused_from}):
+            gateway.journal.record("note", facts={"REUSED": f"the agent's outputs in {', '.join(reused)}"})
         with scratch() as folder:
             records: dict[tuple[str, str], Record] = {}
             for number, text in enumerate(dict.fromkeys(text for text, _ in captures)):
@@ -163,7 +167,7 @@ class HarnessTask(Task):
         return self.run_id or gateway.run_dir.name
 
     def _stage(self, gateway: Gateway) -> Stage:
-        return Stage({}).told(
+        return Stage(self.bench.agent.secrets).told(
             AGENT_EVAL_RUN_ID=self._run_id(gateway),
             AGENT_EVAL_CONFIG=self.bench.source,
             AGENT_EVAL_PROJECT_ROOT=self.bench.root,
@@ -177,7 +181,9 @@ class HarnessTask(Task):
             save_case(run, self.cases[id], capture, config)
         told = stage.told(AGENT_EVAL_RUNS_DIR=runs, AGENT_EVAL_WORKSPACE=run)
         told.run("before_scoring", config.hooks.before_scoring, self.bench.root)
-        return {id: load_record(run, self.cases[id], capture, config) for id, capture in captures.items()}
+        return {
+            id: load_record(run, self.cases[id], capture, config, stage.secrets) for id, capture in captures.items()
+        }
 
     def _pairwise(self, baseline: str, outcomes: Sequence[Outcome], gateway: Gateway) -> dict[str, Any] | None:
         if not self.pairwise_judge:
@@ -186,11 +192,10 @@ class HarnessTask(Task):
         for outcome in outcomes:
             folder = self.runs.folder / baseline / "cases" / outcome.example.id
             if folder.is_dir() and not outcome.reply.fault:
-                log = folder / "stdout.log"
-                said = Capture(log.read_text("utf-8", "replace") if log.is_file() else "", "", 0, 0).conversation
                 ours = Capture(**outcome.reply.record)
+                theirs = load_case(folder, self.bench.config, self.bench.agent.secrets)
                 pairs[folder.name] = (
                     listing(ours.files) or ours.conversation,
-                    listing(load_files(folder, self.bench.config)) or said,
+                    listing(theirs.files) or theirs.conversation,
                 )
         return pairwise.compare(self.pairwise_judge, self.panel, pairs, gateway)

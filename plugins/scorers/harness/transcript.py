@@ -112,7 +112,7 @@ def _from_codex(item: Event) -> list[Event]:
     if "command" in item:
         given["read_paths"] = _PATH.findall(" ".join(_READERS.findall(item["command"])))
     output = item.get("aggregated_output") or item.get("result") or item.get("error")
-    failed = item.get("exit_code") or item.get("status") == "failed"
+    failed = item.get("exit_code") or item.get("status") in ("failed", "declined")
     return [
         {"type": "assistant", "text": "", "tools": [_tool(name, item["id"], given)]},
         _result(item["id"], output, failed),

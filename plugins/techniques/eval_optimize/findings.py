@@ -3,14 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING
 
 from apo import Outcome, Result, Scorecard, Search, read_text, write_file
 
 from .attempts import Attempt
-
-if TYPE_CHECKING:
-    pass
 
 _SYSTEMATIC = 0.8
 _NAMED_CASES = 12
