@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from apo import signals as signals
 from apo.api import evaluate, optimize, resume
 from apo.approving import approve
 from apo.config.settings import Settings
@@ -20,7 +21,7 @@ from apo.models.mailbox import Mailbox
 from apo.models.model import Model, Price
 from apo.models.question import Answer, Question, Unreadable, quote, unfence
 from apo.models.text_engine import TextEngine, chat_of
-from apo.plugin import API_VERSION, Plugins, hookimpl
+from apo.plugin import Plugins, hookimpl
 from apo.programs import Finished, run_program
 from apo.prompts.edits import Edit, apply_edits, changed_lines, edits_between, unified_diff
 from apo.prompts.file import PromptFile
@@ -31,8 +32,8 @@ from apo.runs.audience import Audience
 from apo.runs.plan import Plan
 from apo.runs.result import Evaluation, Result
 from apo.runs.run import Run
-from apo.scoring.breakdown import Tally, breakdown, slices, tallies
-from apo.scoring.comparison import Comparison, compare, sign_test
+from apo.scoring.breakdown import Tally, breakdown, tallies
+from apo.scoring.comparison import Comparison, compare
 from apo.scoring.judge import Grade, Inquiry, Judge
 from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
@@ -47,7 +48,6 @@ from apo.search.search import Search
 from apo.search.technique import Technique
 
 __all__ = [
-    "API_VERSION",
     "Answer",
     "ApoError",
     "Approvals",
@@ -142,8 +142,6 @@ __all__ = [
     "run_program",
     "sample_name",
     "settle",
-    "sign_test",
-    "slices",
     "spread",
     "tallies",
     "unfence",

@@ -15,6 +15,7 @@ from weakref import WeakSet
 
 from apo.errors import UsageError
 from apo.files import MB
+from apo.keys import without_keys
 
 OUTPUT_LIMIT = 64 * MB
 _POLL_SECONDS = 0.05
@@ -40,7 +41,7 @@ class Finished:
         """What went wrong, if anything, with the end of its output."""
         if self.stopped or not self.code:
             return self.stopped
-        said = (self.stderr.strip() or self.stdout.strip())[-_QUOTED_CHARACTERS:]
+        said = without_keys(self.stderr.strip() or self.stdout.strip())[-_QUOTED_CHARACTERS:]
         return f"exited with code {self.code}: {said or '(no output)'}"
 
 

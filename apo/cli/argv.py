@@ -99,5 +99,6 @@ def _flag_value(flag: str, attached: str | None, pending: deque[str]) -> Any:
 
 def _stray(argument: str, *, first: bool) -> str:
     if first and argument.isalpha():
-        return f"There is no command `{argument}`; {did_you_mean(argument, COMMANDS)}"
+        shortened = next((name for name in COMMANDS if argument.startswith(name)), argument)
+        return f"There is no command `{argument}`; {did_you_mean(shortened, COMMANDS)}"
     return f"`{argument}` is not a setting. Write key=value, and quote a value that has spaces."

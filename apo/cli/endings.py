@@ -7,6 +7,7 @@ from typing import Any
 
 from apo.cli.plans import fact
 from apo.cli.screen import Line, diff_lines
+from apo.files import read_text
 from apo.prompts.edits import edits_between, unified_diff
 from apo.report import wording
 from apo.runs.folder import RunFolder
@@ -29,7 +30,8 @@ def optimized(result: Result) -> list[Line]:
     lines.append(Line(" ".join([*wording.caveats(result), wording.stopped(result)]), "dim"))
     lines += [Line(), fact("file", f"Wrote {near(target)}." if target and result.written else wording.written(result))]
     lines += _receipt(result)
-    steps = _next_steps(result, edits=len(edits_between(original, result.best)) if target else 0)
+    can_apply = result.written or (target and target.is_file() and read_text(target) == original)
+    steps = _next_steps(result, edits=len(edits_between(original, result.best)) if can_apply else 0)
     which = run_argument(folder)
     for at, (command, about) in enumerate(steps.items()):
         lines.append(fact("" if at else "next", f"`apo {command}{which}` {about}.", wrap=False))

@@ -19,7 +19,9 @@ def opening(plan: Mapping[str, Any]) -> list[Line]:
     for role, label in plan["models"].items():
         models.setdefault(label, []).append(role)
     rows = f"{plan['rows']:,}" if plan["rows"] else "a model will write them"
-    if plan["learning_rows"] is not None:
+    if plan["rows"] == 1 and "task" not in plan["models"]:
+        rows = ""  # the prompt's own text is graded
+    elif plan["learning_rows"] is not None:
         rows = f"{plan['learning_rows']:,} to learn from, {plan['sealed_rows']:,} sealed"
     facts = {
         "prompt": plan["prompt_file"] or "(given as text)",

@@ -52,7 +52,7 @@ class Screen:
     def print(self, shown: Shown) -> None:
         lines = [Line(shown, wrap=False)] if isinstance(shown, str) else shown
         if not self.is_terminal:
-            print("\n".join(harmless(line.label + line.text) for line in lines), file=self.stream, flush=True)
+            self.write("\n".join(harmless(line.label + line.text) for line in lines))
             return
         from rich.text import Text
 
@@ -61,6 +61,13 @@ class Screen:
             for line in lines
         ]
         self.console.print(Text("\n").join(styled), soft_wrap=True)
+
+    def write(self, line: str) -> None:
+        """A reader that has gone, as after `| head`, ends neither the run nor its exit code."""
+        try:
+            print(line, file=self.stream, flush=True)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
 
     def _fitted(self, line: Line) -> str:
         text = harmless(line.text)

@@ -20,6 +20,7 @@ class Terminal(Audience):
 
     def __init__(self, *, json: bool) -> None:
         self.json = json
+        self.run_began = False
         self._out, self._err = Screen("stdout"), Screen("stderr")
         self._progress: Progress | None = None
 
@@ -33,6 +34,7 @@ class Terminal(Audience):
             return
         match event["event"]:
             case "opened":
+                self.run_began = True
                 self.say(plans.opening(event["plan"]))
                 self._progress = Progress(self._err, event["plan"])
             case "warning":
@@ -55,7 +57,7 @@ class Terminal(Audience):
     def show(self, data: Mapping[str, Any], text: Shown) -> None:
         """A command's one result, on standard output: `data` under --json, or else `text`."""
         if self.json:
-            print(json.dumps(data, default=str))
+            self._out.write(json.dumps(data, default=str))
         else:
             self._out.print(text)
 
@@ -71,11 +73,13 @@ class Terminal(Audience):
         """Show a dry run."""
         self.show(plan, plans.dry_run(plan))
 
-    def fail(self, message: str, code: int, details: Mapping[str, Any]) -> None:
+    def fail(self, message: str, code: int, details: Mapping[str, Any]) -> int:
+        """Say what went wrong. Returns `code`."""
         first, *rest = message.split("\n")
         self.say([Line(first, "red" if code in (2, 3) else "yellow"), *(Line(line, wrap=False) for line in rest)])
         if self.json:
             self.show({"error": message, "exit_code": code, **details}, "")
+        return code
 
 
 def _on_one_line(value: Any) -> str:

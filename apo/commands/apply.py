@@ -27,9 +27,8 @@ def main(call: Invocation, terminal: Terminal) -> int:
     refuse_settings(rest)
     original, best = folder.text("original"), folder.text("best")
     if best == original:
-        raise UsageError(
-            f"The run {folder.path.name} found nothing better than the original, so there is nothing to apply."
-        )
+        state = "found nothing better than the original" if folder.read("result") else "is unfinished, with no gain yet"
+        raise UsageError(f"The run {folder.path.name} {state}, so there is nothing to apply.")
     text = best if options.edits is None else _mix(folder, options.edits)
     folder.apply(None if text == best else text)
     target = near(folder.target or folder.path)

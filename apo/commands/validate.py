@@ -8,10 +8,10 @@ from apo.runs.plan import Plan
 
 def main(call: Invocation, terminal: Terminal) -> int:
     plan = Plan.of(compose(call.overrides))
-    plan.check()
     facts, audit = plan.to_json(), plan.audit
-    for warning in [*facts["warnings"], *(finding.message for finding in audit.findings)]:
+    for warning in dict.fromkeys([*facts["warnings"], *(finding.message for finding in audit.findings)]):
         terminal.say(f"warning: {warning}")
+    plan.check()  # last, so that the rows can be audited with no model at hand
     data = {
         "valid": True,
         **facts,

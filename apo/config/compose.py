@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 from apo.config.layers import (
     CONF,
+    PLUGIN_KEYS,
     PRESET_KEYS,
-    ROLE_KEYS,
     Plain,
     dotted_keys,
     layer,
@@ -22,7 +22,7 @@ from apo.config.layers import (
     read_project,
     stack,
 )
-from apo.config.options import Typed, build, option_names
+from apo.config.options import Typed, as_path, build, option_names
 from apo.config.settings import Settings
 from apo.errors import UsageError, did_you_mean
 from apo.registry import registry
@@ -33,6 +33,7 @@ COMMAND_SECTIONS = ("regress", "mine")
 """Keys of the project file that hold a command's own options."""
 
 _GROUPS = ("technique", "scorer", "judge", "model", *PRESET_KEYS)
+_MAY_BE_LEFT_EMPTY = (*PLUGIN_KEYS, *PRESET_KEYS, "columns", "floors", "guards")
 _FALLS_BACK_ON = {"optimizer": "model", "judge_model": "model", "final_judge_model": "judge_model"}
 _hydra_lock = threading.Lock()
 
@@ -59,7 +60,7 @@ def take(options: type[T], command: str, overrides: Mapping[str, Any]) -> tuple[
 
 def from_layer(user: Plain) -> Settings:
     """Settings from the defaults and one layer of the user's, as `Settings.chosen` holds it."""
-    user = {key: value for key, value in user.items() if value is not None or key not in (*_GROUPS, *ROLE_KEYS)}
+    user = {key: value for key, value in user.items() if value is not None or key not in _MAY_BE_LEFT_EMPTY}
     values = dict(user)
     if "url" in values.get("model", {}):
         values["model"] = {"type": "server", **values["model"]}
@@ -68,7 +69,7 @@ def from_layer(user: Plain) -> Settings:
         _defaults(tuple((group, name) for group, name in choices.items() if _is_option(group, name)))
     )
     for key in ("prompt_file", "output_dir"):
-        defaults[key] = str(Path(values.get("folder", "."), defaults[key]))
+        defaults[key] = str(as_path(values.get("folder", "."), "folder") / defaults[key])
     plain = stack(defaults, values)
     for key in PRESET_KEYS:
         plain[key].pop("type", None)

@@ -8,9 +8,10 @@ from typing import Any
 
 import yaml
 
-from apo.config.options import OBJECT, Typed, untyped
+from apo.config.options import OBJECT, Typed, as_path, untyped
 from apo.documents import read_document
 from apo.errors import UsageError
+from apo.keys import refuse_keys
 from apo.plugin import Plugin
 
 Plain = dict[str, Any]
@@ -21,8 +22,7 @@ ROLE_KEYS = ("model", "optimizer", "judge_model", "final_judge_model")
 PLUGIN_KEYS = ("technique", "scorer", "judge", "metric", "runner", *ROLE_KEYS)
 PRESET_KEYS = ("threshold", "budget")
 
-_PATH_KEY = re.compile(r".*_(file|dir|suite)|config|history")
-_SECRET_KEY = re.compile(r"(.*[_-])?(api[_-]?key|secret|password|authorization)|key|token", re.I)
+_PATH_KEY = re.compile(r".*_(file|dir|suite)|config|history|folder")
 
 
 @cache
@@ -35,7 +35,7 @@ def project_file(overrides: Mapping[str, Any]) -> Path | None:
     """The file that `project` names; without that key, apo.yaml if there is one."""
     if "project" not in overrides:
         return Path("apo.yaml") if Path("apo.yaml").is_file() else None
-    return None if overrides["project"] in (None, "null") else Path(overrides["project"]).expanduser()
+    return None if overrides["project"] in (None, "null") else as_path(overrides["project"], "project")
 
 
 def read_project(path: Path | None) -> Plain:
@@ -58,12 +58,10 @@ def layer(values: Mapping[str, Any]) -> Plain:
             for name in reversed(rest):
                 value = {name: value}
             nested = merge(nested, {head: _spelled_out(head, value) if not rest else value})
-    for key in dotted_keys({key: nested[key] for key in (*ROLE_KEYS, "api_key") if key in nested}):
-        if key.count(".") <= 1 and _SECRET_KEY.fullmatch(key.rpartition(".")[2]):
-            raise UsageError(
-                f"{key}: apo takes no key as a value, since settings are stored. Put it in an environment variable, "
-                "and give that variable's name as model.api_key_env."
-            )
+    for key in (*PLUGIN_KEYS, *PRESET_KEYS):
+        if nested.get(key) and not isinstance(name := nested[key].get("type", ""), str):
+            raise UsageError(f"{key}.type={name!r:.80} is not valid. Write a name.")
+    refuse_keys({key: nested[key] for key in (*ROLE_KEYS, "runner", "api_key") if key in nested})
     return nested
 
 
@@ -71,16 +69,8 @@ def stack(lower: Plain, upper: Plain) -> Plain:
     """`upper` over `lower`. Choosing another plugin or model drops the options of the one that it replaces."""
     kept = dict(lower)
     for key in PLUGIN_KEYS:
-        old, new = lower.get(key), upper.get(key)
-        if (
-            old
-            and new
-            and "type" in new
-            and (new["type"] != old.get("type", new["type"]) or OBJECT in new or _other_provider(old, new))
-        ):
-            kept[key] = {"params": old["params"]} if "params" in old else {}
-        elif old and new and _other_provider(old, new):
-            kept[key] = {name: old[name] for name in ("type", "params") if name in old}
+        if lower.get(key) and upper.get(key):
+            kept[key] = _still_holding(lower[key], upper[key])
     return merge(kept, upper)
 
 
@@ -99,18 +89,31 @@ def dotted_keys(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
             yield from dotted_keys(value, f"{prefix}{key}.")
 
 
-def _other_provider(old: Plain, new: Plain) -> bool:
-    """A key, an address and a price belong to the provider's model that they were given for."""
-    return old.get("type") == "provider" and new.get("name", old.get("name")) != old.get("name")
+def _still_holding(old: Plain, new: Plain) -> Plain:
+    """A key and a price belong to the address, or the provider's model, that they were given for."""
+
+    def changes(name: str, was: Any) -> bool:
+        return was is not None and new.get(name, was) != was
+
+    kind = old.get("type", "server" if "url" in old else None)
+    if OBJECT in new or changes("type", kind):
+        return {name: old[name] for name in ("params",) if name in old}
+    if kind == "provider" and changes("name", old.get("name")):
+        return {name: old[name] for name in ("type", "params") if name in old}
+    if changes("url", old.get("url")):
+        return {name: value for name, value in old.items() if name not in ("api_key_env", "price")}
+    return old
 
 
 def _spelled_out(key: str, value: Any) -> Any:
-    if key not in (*PLUGIN_KEYS, *PRESET_KEYS) or value is None:
+    if key not in (*PLUGIN_KEYS, *PRESET_KEYS):
         return value
-    if isinstance(value, Plugin):
-        return {"type": value.type, OBJECT: value}
     if isinstance(value, Typed):
         value = untyped(value, key)
+    if value is None:
+        return None
+    if isinstance(value, Plugin):
+        return {"type": value.type, OBJECT: value}
     if key == "judge" and isinstance(value, str) and "," in value:
         value = value.split(",")
     if key == "judge" and isinstance(value, list):
@@ -129,6 +132,7 @@ def _rooted(values: Plain, folder: Path) -> Plain:
     def root(key: str, value: Any) -> Any:
         if isinstance(value, dict) and key != "params":
             return _rooted(value, folder)
-        return str(folder / Path(value).expanduser()) if isinstance(value, str) and _PATH_KEY.fullmatch(key) else value
+        is_path = isinstance(value, str) and _PATH_KEY.fullmatch(key)
+        return str(folder / as_path(value, key)) if is_path else value
 
     return {key: root(str(key), value) for key, value in values.items()}

@@ -1,16 +1,19 @@
 """From plain data to typed, frozen dataclasses and plugins, with errors that name the key."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass, replace
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from apo.documents import parse_yaml
 from apo.errors import UsageError, did_you_mean
+from apo.models.model import Model
 from apo.plugin import Plugin
 from apo.registry import KINDS, registry
 
@@ -44,6 +47,10 @@ def build_plugin(kind: str, value: Any, key: str) -> Plugin:
     return replace(given, **_arguments(type(given), options, f"{key}.", complete=False))  # type: ignore[type-var]
 
 
+def as_path(value: Any, key: str) -> Path:
+    return Path(_convert(Path, value, key))
+
+
 def option_names(cls: Any) -> list[str]:
     return [field.name for field in fields(cls) if field.init and not field.metadata.get("derived")]
 
@@ -67,16 +74,10 @@ def untyped(value: Any, key: str) -> Any:
         return {name: untyped(item, f"{key}.{name}") for name, item in value.items()}
     if not isinstance(value, Typed):
         return value
-    try:
-        parsed = yaml.safe_load(str(value))
-    except yaml.YAMLError:
-        parsed = None
-    if (
-        isinstance(parsed, bool | int | float)
-        or value == "null"
-        or (parsed is not None and value.startswith(("[", "{")))
-    ):
-        return parsed
+    with suppress(UsageError):
+        parsed = parse_yaml(str(value), key)
+        if isinstance(parsed, int | float) or value == "null" or value.startswith(("[", "{")):
+            return parsed
     return str(value)
 
 
@@ -90,11 +91,14 @@ def _arguments(cls: Any, values: Mapping[str, Any], prefix: str, *, complete: bo
     for field in fields(cls):
         if complete and field.name not in values and field.default is MISSING and field.default_factory is MISSING:
             raise UsageError(f"{owner or prefix.rstrip('.')} needs a value for {prefix}{field.name}.")
-    return {name: _convert(hints(cls)[name], value, prefix + name) for name, value in values.items()}
+    # In the order of the fields, so that a fault of `model` is not blamed on a role that inherits it.
+    return {name: _convert(hints(cls)[name], values[name], prefix + name) for name in known if name in values}
 
 
 def _taken_by(cls: Any, option: str) -> str | None:
-    """Names the other plugins of its kind that have this option."""
+    """Names the other plugins of its kind that have this option, or its place among a model's params."""
+    if option in Model.accepts and (issubclass(cls, Model) or "model" in option_names(cls)):
+        return f"did you mean `model.params.{option}`?"
     kinds = [kind for kind, base in KINDS.items() if issubclass(cls, base)]
     others = [
         name for kind in kinds for name, plugin in registry().plugins[kind].items() if option in option_names(plugin)
@@ -126,7 +130,17 @@ def _convert(hint: Any, value: Any, key: str) -> Any:
         converted = _adapter(hint).validate_python(untyped(value, key))
     except ValidationError as error:
         raise UsageError(f"{key}={value!r:.80} is not valid. {error.errors()[0]['msg']}.") from None
-    return converted.expanduser() if isinstance(converted, Path) else converted
+    return _usable(converted, key) if isinstance(converted, Path) else converted
+
+
+def _usable(path: Path, key: str) -> Path:
+    try:
+        path = path.expanduser()
+        with suppress(OSError):  # whoever reads it says so
+            os.lstat(path)
+    except (RuntimeError, ValueError) as error:
+        raise UsageError(f"{key}={str(path)!a:.80} is not a path: {str(error).rstrip('.')}.") from None
+    return path
 
 
 def _read(value: Typed, hint: Any, key: str) -> Any:

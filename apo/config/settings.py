@@ -1,5 +1,6 @@
 """A run's settings, typed and frozen. Their defaults and meanings are in conf/config.yaml."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
@@ -105,7 +106,11 @@ class Settings:
         return {"task": self.model, "optimizer": self.optimizer, "judge": self.judge_model}
 
     def read_prompt(self) -> PromptFile:
-        return PromptFile.read(self.prompt_file) if self.prompt is None else PromptFile.of(self.prompt)
+        if self.prompt is None:
+            return PromptFile.read(self.prompt_file)
+        if os.path.isfile(self.prompt):  # noqa: PTH113 (Path's raises on a long name)
+            raise UsageError(f"prompt={self.prompt} takes the text itself; did you mean `prompt_file`?")
+        return PromptFile.of(self.prompt)
 
     def to_json(self) -> dict[str, Any]:
         """Every setting with the value that it has, for people and reports."""

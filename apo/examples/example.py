@@ -66,8 +66,11 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(text.casefold()))
 
 
-def label_set(examples: Sequence[Example]) -> tuple[str, ...]:
-    """The classes, each in its commonest spelling, if the expected values are a closed set of labels; else ()."""
+def label_set(examples: Sequence[Example], *, closed: bool = False) -> tuple[str, ...]:
+    """The classes, each in its commonest spelling, if the expected values are a closed set of labels; else ().
+
+    With `closed`, they need not recur among these rows.
+    """
     values = [row.expected for row in examples if row.expected is not None]
     if not values or any(isinstance(value, dict | list) for value in values):
         return ()
@@ -75,5 +78,5 @@ def label_set(examples: Sequence[Example]) -> tuple[str, ...]:
     for spelling, _ in Counter(as_text(value).strip() for value in values).most_common():
         classes.setdefault(fold(spelling), spelling)
     short = all(len(name) <= _LONGEST_LABEL and len(name.split()) <= _WORDS_IN_A_LABEL for name in classes)
-    recurring = len(classes) <= min(_MOST_LABELS, 0.7 * len(values))
+    recurring = closed or len(classes) <= min(_MOST_LABELS, 0.7 * len(values))
     return tuple(classes[name] for name in sorted(classes)) if short and recurring and len(classes) > 1 else ()

@@ -43,7 +43,7 @@ def examples_from(
 ) -> list[Example]:
     """As `read_examples`, for rows that are already in memory. `source` names them in messages."""
     if isinstance(rows, str | Mapping):
-        raise UsageError(f"{source}: expected a list of rows.")
+        raise UsageError(f"{source}: expected a list of rows. A file is named with examples_file=FILE.")
     wanted = Wanted.of(columns, placeholders)
     return _examples(translated(numbered(rows), source, wanted), source, wanted, table=False)
 

@@ -18,7 +18,7 @@ from apo.errors import UsageError
 from apo.examples.example import Example, fold, label_set
 from apo.files import write_json
 
-_FEWEST_SEALED = 5  # with fewer, no result reaches p <= 0.05
+FEWEST_SEALED = 5  # with fewer, no result reaches p <= 0.05
 _MOST_SEALED = 500
 _SEALED_NAMES = ("test", "sealed", "holdout")
 
@@ -58,7 +58,7 @@ def split(examples: Sequence[Example], test: Sequence[Example], known: dict[str,
     if not learning:
         raise UsageError("Every example is sealed, so there is nothing to learn from. Add rows that are not test rows.")
     sealed = tuple(evidence[key] for key in sorted(evidence, key=lambda key: key[::-1]))
-    return Split(learning, sealed if len(sealed) >= _FEWEST_SEALED else (), tuple(warnings), sides)
+    return Split(learning, sealed if len(sealed) >= FEWEST_SEALED else (), tuple(warnings), sides)
 
 
 class SealedRows:

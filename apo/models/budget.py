@@ -34,11 +34,14 @@ class Spend:
     def __mul__(self, times: float) -> "Spend":
         return Spend(self.calls * times, self.tokens * times, self.dollars * times)
 
+    def or_more(self, other: "Spend") -> "Spend":
+        """The larger of the two in each unit."""
+        return Spend(max(self.calls, other.calls), max(self.tokens, other.tokens), max(self.dollars, other.dollars))
+
     def over(self, budget: Budget) -> str | None:
         """The name of a ceiling that this spend passes."""
-        return next(
-            (name for name in _UNITS if (cap := getattr(budget, name)) and getattr(self, name) > cap + 1e-9), None
-        )
+        caps = {name: getattr(budget, name) for name in _UNITS}
+        return next((name for name, cap in caps.items() if cap and getattr(self, name) > cap + 1e-9), None)
 
     def room(self, budget: Budget, each: "Spend") -> int:
         """How many times `each` can be added before a ceiling is passed."""
@@ -47,7 +50,7 @@ class Spend:
             for name in _UNITS
             if (cap := getattr(budget, name)) and getattr(each, name)
         ]
-        return max(0, int(min(fits, default=UNLIMITED) + 1e-9))
+        return max(0, int(min(fits, default=_UNLIMITED) + 1e-9))
 
 
 class SearchOver(BaseException):
@@ -61,5 +64,5 @@ class SearchOver(BaseException):
         self.stopped_by = stopped_by
 
 
-UNLIMITED = 10**9
+_UNLIMITED = 10**9
 _UNITS = ("calls", "tokens", "dollars")

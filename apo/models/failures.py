@@ -38,9 +38,10 @@ class Failure(Enum):
 def diagnose(error: "LMError", params: Iterable[str]) -> tuple[Failure, str]:
     """The kind of failure, and its cause in the server's words. `params` names the settings that were sent."""
     said = " ".join(_ADVICE.split(error.message)[0].split()) or type(error).__name__
-    return _kind(
-        error, f"{said} {error.provider_code}", params
-    ), f"HTTP {error.status}: {said}" if error.status else said
+    kind = _kind(error, f"{said} {error.provider_code}", params)
+    if error.status == 404:
+        said += " (Check the model's name, and its url: most end in /v1.)"
+    return kind, f"HTTP {error.status}: {said}" if error.status else said
 
 
 def _kind(error: "LMError", said: str, params: Iterable[str]) -> Failure:

@@ -16,12 +16,12 @@ from apo.models.chat import Chat, Message, Reply, Role
 from apo.models.connection import Connection
 from apo.models.dispatch import Dispatcher
 from apo.models.model import Model, Price
-from apo.models.question import Answer, Question, Unreadable
+from apo.models.question import UNUSABLE, Answer, Question, Unreadable
 from apo.runs.journal import Journal
 
 Reader = Callable[[str], Answer]
 
-_ASKS = 2  # of one question, while the reply is unreadable
+ASKS = 2  # of one question, while the reply is unreadable
 _TOKENS_AROUND_A_MESSAGE = 16
 
 
@@ -58,6 +58,8 @@ class Gateway:
         self._connections: dict[int, Connection] = {}
         self._replies: dict[str, Reply] = {}
         self._spent: dict[Role, Spend] = defaultdict(Spend)
+        self._dearest: dict[Role, Spend] = defaultdict(Spend)
+        self._sent: Counter[Role] = Counter()
         self._busy: dict[Role, float] = defaultdict(float)
         self._asked: Counter[str] = Counter()
 
@@ -70,13 +72,18 @@ class Gateway:
         """Cached and replayed replies count, so that a repeated run stops where the first did."""
         return sum(self._spent.values(), self.journal.written_off(self._replies))
 
+    @property
+    def used(self) -> Spend:
+        """`spent`, less what was paid for before a resume and has not been asked for since."""
+        return sum(self._spent.values(), Spend())
+
     def mean(self, role: Role) -> Spend | None:
         """What a call in this role has cost so far, on average."""
         spent = self._spent[role]
         return spent * (1 / spent.calls) if spent.calls else None
 
     def seconds_per_call(self, role: Role) -> float:
-        return self._busy[role] / max(1, self._spent[role].calls)
+        return self._busy[role] / max(1, self._sent[role])
 
     def chat(self, role: Role, chats: Sequence[Chat], sample: str | None = None) -> list[Reply]:
         """One reply for each chat. With no `sample`, a chat that was sent before gets a new one."""
@@ -92,15 +99,21 @@ class Gateway:
         """Like `ask`, with a reader for each chat. If that raises Unreadable, the model is told why and asked again."""
         results: list[Answer | str] = [""] * len(requests)
         pending = dict(enumerate(requests))
-        for _ in range(_ASKS):
+        for ask in range(ASKS):
             calls = [
                 replace(self._call(role, chat, sample), vet=partial(_vet, read)) for chat, read in pending.values()
             ]
+            try:
+                replies = self.perform(calls)
+            except SearchOver:
+                if ask and role == "judge":  # These rows stay unscored, and the others keep their grades.
+                    break
+                raise
             asked, pending = pending, {}
-            for (index, (chat, read)), reply in zip(asked.items(), self.perform(calls), strict=True):
-                results[index] = reply.fault or read(reply.text)
+            for (index, (chat, read)), reply in zip(asked.items(), replies, strict=True):
+                results[index] = reply.fault or _answer(read, reply)
                 if reply.record.get("unreadable"):
-                    told = Message("user", f"{chat[-1].content}\n\nAn earlier reply was unusable: {reply.fault}.")
+                    told = Message("user", f"{chat[-1].content}\n\n{UNUSABLE} {reply.fault}.")
                     pending[index] = (*chat[:-1], told), read
                 elif reply.fault and role == "optimizer" and not reply.too_long:
                     raise ModelError(f"The optimizer model, {self.models[role].label}, gave no reply: {reply.fault}")
@@ -124,21 +137,29 @@ class Gateway:
 
     def _obtain(self, fresh: Mapping[str, Call]) -> None:
         """In waves that the budget covers even at their dearest. A batch of too many calls is not begun."""
-        due = {key: call.most for key, call in fresh.items() if not self.journal.prepaid(key)}
-        budget, free = self.budget, Spend()
-        committed = self.spent + self.reserve
+        due = {key for key in fresh if not self.journal.prepaid(key)}
+        budget, committed = self.budget, self.spent + self.reserve
         if due and (ceiling := (committed + Spend(calls=len(due))).over(budget)):
             raise SearchOver(f"budget.{ceiling}")
         wave: dict[str, Call] = {}
         for key, call in fresh.items():
-            committed += due.get(key, free)
-            if key in due and committed.over(budget):
-                self._settle(wave)
-                wave, committed = {}, self.spent + self.reserve + call.most
+            if key in due:
+                if (committed + self._most(call)).over(budget) or (wave and self._cost_unknown(call.role)):
+                    self._settle(wave)
+                    wave, committed = {}, self.spent + self.reserve
+                committed += self._most(call)
                 if ceiling := committed.over(budget):
                     raise SearchOver(f"budget.{ceiling}")
             wave[key] = call
         self._settle(wave)
+
+    def _most(self, call: Call) -> Spend:
+        """A back end may report more than its price or its limit foretold."""
+        return call.most.or_more(self._dearest[call.role])
+
+    def _cost_unknown(self, role: Role) -> bool:
+        """Under a dollar cap, a model with no price is sent one call first, to show what it charges."""
+        return bool(self.budget.dollars) and not self._spent[role].calls and self.models[role].known_price() is None
 
     def _settle(self, wave: Mapping[str, Call]) -> None:
         got = {key: self.journal.replies[key] for key in wave if key in self.journal.replies}
@@ -156,7 +177,9 @@ class Gateway:
             for key, call in wave.items():
                 if key in got:
                     self._replies[key] = got[key]
-                    self._spent[call.role] += Spend.on(got[key])
+                    cost = Spend.on(got[key])
+                    self._spent[call.role] += cost
+                    self._dearest[call.role] = cost.or_more(self._dearest[call.role])
 
     def _send(self, calls: Mapping[str, Call], got: dict[str, Reply]) -> None:
         if not calls:
@@ -174,6 +197,7 @@ class Gateway:
             self.journal.add_replies([(keys[index], call.role, reply, attempts)])
 
         self._dispatcher.run([(call.send, call.timeout) for call in batch], arrived, self._check_clock)
+        self._sent[batch[0].role] += len(batch)
         self._busy[batch[0].role] += time.monotonic() - began
 
     def _check_clock(self) -> None:
@@ -194,7 +218,8 @@ class Gateway:
         price = connection.price or Price()
         if self.budget.tokens or (self.budget.dollars and (price.input or price.output)):
             # No tokenizer makes more tokens than there are bytes.
-            sent = sum(len(turn.content.encode()) + _TOKENS_AROUND_A_MESSAGE for turn in chat) + len(str(model.params))
+            sent = sum(len(turn.content.encode(errors="surrogatepass")) + _TOKENS_AROUND_A_MESSAGE for turn in chat)
+            sent += len(str(model.params))
             limit = model.output_limit()
             most = Spend(1, sent + limit, price.of(sent, limit))
         elif price.call:
@@ -210,11 +235,15 @@ class Gateway:
         return self._connections[id(model)]
 
 
+def _answer(read: Reader, reply: Reply) -> Answer:
+    return read(reply.text.replace("\r\n", "\n"))
+
+
 def _vet(read: Reader, reply: Reply) -> str | None:
     if reply.cut_off:
         return "the reply was cut off"
     try:
-        read(reply.text)
+        _answer(read, reply)
     except Unreadable as why:
         return str(why)
     return None

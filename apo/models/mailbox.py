@@ -5,6 +5,7 @@ from pathlib import Path
 
 from apo.errors import Waiting
 from apo.files import read_text, write_file
+from apo.models.question import UNUSABLE
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Mailbox:
 
     def waiting(self) -> Waiting:
         pending = self.pending()
-        listed = "".join(f"  {path}\n" for path in pending)
+        listed = "".join(f"  {path}\n{_why_again(path)}" for path in pending)
         return Waiting(
             f"Waiting for a reply to each of these requests:\n{listed}"
             "Run `apo reply FILE`, where FILE holds the answer to the first. "
@@ -45,3 +46,8 @@ class Mailbox:
     def _requests(self) -> list[Path]:
         files = (self.run_dir / "requests").glob("[0-9]*-*.md")
         return sorted((path for path in files if len(path.suffixes) == 1), key=lambda path: (len(path.name), path.name))
+
+
+def _why_again(request: Path) -> str:
+    last = read_text(request).rstrip().rpartition("\n")[2]
+    return f"    {last}\n" if last.startswith(UNUSABLE) else ""

@@ -1,9 +1,13 @@
 """Small changes to a text that can be applied alone or together, leaving the rest byte for byte."""
 
 import difflib
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
+
+_MOST_REPEATS = 20  # of a line that anchors the comparison of two long texts
 
 
 @dataclass(frozen=True)
@@ -38,21 +42,22 @@ def compatible(edits: Iterable[Edit]) -> list[Edit]:
 
 
 def edits_between(old: str, new: str, why: str = "") -> list[Edit]:
-    """One edit for each run of changed lines."""
+    """One edit for each run of changed lines. A line whose end alone differs has not changed."""
     before, after = _lines(old), _lines(new)
     offsets = [0, *accumulate(map(len, before))]
-    changes = difflib.SequenceMatcher(None, before, after).get_opcodes()
+    bare_before, bare_after = ([line.rstrip("\r\n") for line in lines] for lines in (before, after))
+    changes = _matcher(bare_before, bare_after).get_opcodes()
     return [Edit(offsets[a], offsets[b], "".join(after[c:d]), why) for tag, a, b, c, d in changes if tag != "equal"]
 
 
 def find_and_replace(text: str, find: str, replace: str, why: str = "") -> Edit:
     """Raises ValueError, in words for a model, unless `find` stands in `text` exactly once."""
     whole = _ended(text)
-    if find not in whole and find.strip():
+    if not _places(find, whole) and find.strip():
         find, replace = find.strip(), replace.strip()
-    if (count := whole.count(find)) != 1:
-        raise ValueError(f"the text to find stands in the prompt {count} times, not once: {find[:80]!r}")
-    start, end = whole.index(find), whole.index(find) + len(find)
+    if len(places := _places(find, whole)) != 1:
+        raise ValueError(f"the text to find stands in the prompt {len(places)} times, not once: {find[:80]!r}")
+    start, end = places[0]
     # Text that only anchors an insertion is not claimed, so that two edits can share an anchor.
     if replace.startswith(find):
         return Edit(end, end, replace[len(find) :], why)
@@ -63,12 +68,35 @@ def find_and_replace(text: str, find: str, replace: str, why: str = "") -> Edit:
 
 
 def unified_diff(old: str, new: str, name: str = "prompt") -> str:
-    return "".join(difflib.unified_diff(_lines(old), _lines(new), f"a/{name}", f"b/{name}"))
+    before, after, diff = _lines(old), _lines(new), []
+    for hunk in _matcher(before, after).get_grouped_opcodes():
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
+        diff.append(f"@@ -{_span(old_start, old_end)} +{_span(new_start, new_end)} @@\n")
+        for tag, a, b, c, d in hunk:
+            diff += [(" " if tag == "equal" else "-") + line for line in before[a:b]]
+            diff += ["+" + line for line in after[c:d] if tag != "equal"]
+    return "".join([f"--- a/{name}\n+++ b/{name}\n", *diff]) if diff else ""
 
 
 def changed_lines(old: str, new: str) -> str:
     """The removed and added lines alone, marked with - and +."""
     return "\n".join(line for line in unified_diff(old, new).split("\n")[2:] if line.startswith(("+", "-")))
+
+
+def _matcher(before: Sequence[str], after: Sequence[str]) -> difflib.SequenceMatcher[str]:
+    """difflib's own limit on repeats grows with the text, which makes a long one take quadratic time."""
+    counts = Counter(after if len(after) > 100 * _MOST_REPEATS else ())
+    return difflib.SequenceMatcher(lambda line: counts[line] > _MOST_REPEATS, before, after)
+
+
+def _span(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + 1},{end - start}"
+
+
+def _places(find: str, text: str) -> list[tuple[int, int]]:
+    """A file with mixed line ends keeps its \\r\\n, which a model does not repeat."""
+    pattern = r"\r?\n".join(map(re.escape, find.split("\n")))
+    return [match.span() for match in re.finditer(pattern, text)]
 
 
 def _ended(text: str) -> str:

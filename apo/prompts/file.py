@@ -1,5 +1,7 @@
 """The user's prompt file: read once, and replaced only while it is still as it was read."""
 
+import errno
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,13 +38,20 @@ class PromptFile:
 
     @classmethod
     def of(cls, text: str) -> "PromptFile":
-        return cls(None, text.encode(), Decoded(text, "utf-8", b"", "\n"))
+        try:
+            return cls(None, text.encode(), Decoded(text, "utf-8", b"", "\n"))
+        except UnicodeEncodeError as error:
+            raise UsageError(f"prompt: character {error.start + 1} is not valid text. Give it as UTF-8.") from None
 
 
 def swap(path: Path, expected: bytes, new: bytes) -> bool:
     """Write `new` if the file still holds `expected`. Returns whether the file now holds `new`."""
-    with FileLock(cache_dir() / "locks" / f"{digest(str(path.resolve()))}.lock"):
+    with ExitStack() as stack:
+        with suppress(OSError):  # a cache folder that cannot be written stops nothing
+            stack.enter_context(FileLock(cache_dir() / "locks" / f"{digest(str(path.resolve()))}.lock"))
         current = path.read_bytes() if path.exists() else None
         if current == expected != new:
+            if not path.stat().st_mode & 0o222:  # replacing it would need only the folder's permission
+                raise PermissionError(errno.EACCES, "it is read-only", str(path))
             write_file(path, new)
         return current in (expected, new)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from apo.examples.example import Example, words
 from apo.files import as_text
 from apo.prompts.file import PromptFile
-from apo.prompts.template import messages, placeholders
+from apo.prompts.template import messages, placeholders, spellings
 
 if TYPE_CHECKING:
     from apo.config.settings import Guards
@@ -82,6 +82,8 @@ class Guard:
             return f"it loses the placeholder {min(lost)}"
         if invented := has - had:
             return f"it invents the placeholder {min(invented)}, which nothing fills"
+        if respelled := spellings(original) - spellings(text):
+            return f"it changes how the placeholder {min(respelled)} is written"
         try:
             self._original.decoded.encode(text)
         except UnicodeEncodeError as error:

@@ -2,25 +2,34 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
 import yaml
 
+from apo.documents import parse_json, parse_yaml
+from apo.errors import UsageError
 from apo.examples.example import Input
 from apo.files import as_text
 from apo.models.chat import Chat, Message
 
 _NAME = r"[^\W\d][\w.-]*(?: [\w.-]+)*"
 _PLACEHOLDER = re.compile(rf"\{{\{{ *({_NAME}) *\}}\}}|\{{({_NAME})\}}")
-_CHAT_START = re.compile(r"""\s*(?:#.*\s+)*(?:---\s+)?(?:\[\s*\{\s*"|-\s+["']?)(?:role|content)\b""")
+_CHAT_START = re.compile(r"""\s*+(?:#.*+\s++)*+(?:---\s+)?(?:\[\s*\{\s*"|-\s+["']?)(?:role|content)\b""")
+_JSON_CONTENT = re.compile(r'"content"\s*:\s*("(?:[^"\\]|\\.)*+")')
 _ROLES = {"system", "developer", "user", "assistant"}
 
 
 def placeholders(text: str) -> set[str]:
     """Every name that is written as a placeholder, whether or not an example fills it."""
     return {match[1] or match[2] for match in _PLACEHOLDER.finditer(text)}
+
+
+def spellings(text: str) -> set[str]:
+    """The placeholders with their braces, which decide whether the user's own code fills them."""
+    return {match[0] for match in _PLACEHOLDER.finditer(text)}
 
 
 def fields(input: Input) -> Mapping[str, Any]:
@@ -35,10 +44,10 @@ def messages(text: str) -> Chat | None:
     if not _CHAT_START.match(text):
         return None
     try:
-        items = json.loads(text) if text.lstrip().startswith("[") else yaml.safe_load(text)
+        items = (parse_json if _is_json(text) else parse_yaml)(text, "the prompt")
         chat = tuple(Message(**item) for item in items)
         return chat if all(turn.role in _ROLES and isinstance(turn.content, str) for turn in chat) else None
-    except (ValueError, TypeError, yaml.YAMLError):
+    except (TypeError, UsageError):
         return None
 
 
@@ -59,11 +68,7 @@ def render(text: str, input: Input) -> Chat:
 def add_instruction(text: str, addition: str, filled: Collection[str]) -> str:
     """`text` with a paragraph at the end of its instructions: before the paragraph that takes the input, if any."""
     if chat := messages(text):
-        items = [{"role": turn.role, "content": turn.content} for turn in chat]
-        items[0]["content"] = add_instruction(chat[0].content, addition, filled)
-        if text.lstrip().startswith("["):
-            return json.dumps(items, indent=2, ensure_ascii=False) + "\n"
-        return yaml.safe_dump(items, allow_unicode=True, sort_keys=False)
+        return _with_first_message(text, add_instruction(chat[0].content, addition, filled))
     slot = next((match for match in _PLACEHOLDER.finditer(text) if (match[1] or match[2]) in filled), None)
     if slot is None:
         body = text.rstrip("\n")
@@ -71,6 +76,25 @@ def add_instruction(text: str, addition: str, filled: Collection[str]) -> str:
     gap = text.rfind("\n\n", 0, slot.start())
     start = gap + 2 if gap >= 0 else text.rfind("\n", 0, slot.start()) + 1
     return f"{text[:start]}{addition}\n\n{text[start:]}"
+
+
+def _is_json(text: str) -> bool:
+    return text.lstrip().startswith("[")
+
+
+def _with_first_message(text: str, content: str) -> str:
+    """A chat prompt with another first message. Its comments and its layout stay."""
+    written = json.dumps(content, ensure_ascii=False)  # which is YAML too
+    if _is_json(text):
+        start, end = next(_JSON_CONTENT.finditer(text)).span(1)
+        return text[:start] + written + text[end:]
+    document: Any = yaml.compose(text, yaml.SafeLoader)
+    node = next(value for key, value in document.value[0].value if key.value == "content")
+    start = node.start_mark.index
+    old = text[start : node.end_mark.index].rstrip()
+    if node.style == "|" and (header := re.match(r"(.*\n)\n*( +)", old)):
+        written = header[1] + textwrap.indent(content, header[2]).rstrip()
+    return text[:start] + written + text[start + len(old) :]
 
 
 _names = lru_cache(maxsize=256)(placeholders)

@@ -10,7 +10,7 @@ from apo.examples.split import Split
 from apo.models.budget import Budget, Spend
 from apo.models.chat import Role
 from apo.models.gateway import Gateway
-from apo.models.model import Price
+from apo.models.model import Model, Price
 from apo.scoring.task import Task
 
 _CHARACTERS_IN_A_TOKEN = 3.5
@@ -26,10 +26,17 @@ def roles(task: Task, *, searching: bool) -> list[Role]:
     return [*used, "optimizer"] if searching or not task.examples else used
 
 
+def final_judge(settings: Settings, task: Task) -> list[Model]:
+    """The final check's own judge, if it has one."""
+    own = "final_judge_model" in settings.given and task.calls_per_row().get("judge")
+    return [settings.final_judge_model] if own else []
+
+
 def budget_for(settings: Settings, task: Task, *, searching: bool) -> Budget:
     """The user's budget, less the default ceilings that have no purpose in this run."""
     budget = settings.budget
     models = [settings.models[role] for role in roles(task, searching=searching)]
+    models += final_judge(settings, task) if searching else []
     prices = [model.known_price() for model in models]
     if "budget.dollars" in settings.given and budget.dollars and None in prices:
         raise UsageError(
@@ -49,9 +56,12 @@ class Costs:
     """Guesses at first; once there is a gateway, what calls have really cost."""
 
     def __init__(self, settings: Settings, task: Task, gateway: Gateway | None = None) -> None:
-        self._task, self._gateway = task, gateway
+        self._task, self._gateway, self._models = task, gateway, settings.models
+        self._final_judge = final_judge(settings, task)
         self._whole = settings.technique.reads_all_sealed_rows
         self._prices = {role: model.known_price() or Price() for role, model in settings.models.items()}
+        if task.subject:  # The task model is not what answers.
+            self._prices["task"] = Price()
         row = fmean([len(row.text) for row in islice(task.examples, 200)] or [0])
         self._request = (len(task.prompt.text) + row) / _CHARACTERS_IN_A_TOKEN
 
@@ -61,36 +71,57 @@ class Costs:
         extra, answer = _GUESSED_TOKENS[role]
         return Spend(1, self._request + extra + answer, self._prices[role].of(self._request + extra, answer))
 
-    def row(self, *, with_margin: bool = False) -> Spend:
+    def row(self) -> Spend:
         """One prompt on one row."""
-        total = Spend()
-        for role, calls in self._task.calls_per_row().items():
-            call, flat = self.call(role), self._prices[role].call
-            if with_margin:
-                call = Spend(1, call.tokens * _MARGIN, flat + (call.dollars - flat) * _MARGIN)
-            total += call * calls
-        return total
+        return sum((self.call(role) * calls for role, calls in self._task.calls_per_row().items()), Spend())
+
+    def final_row(self) -> Spend:
+        """Both prompts on one row of the final check, with a margin."""
+        return sum(
+            (self._final_call(role) * (2 * calls) for role, calls in self._task.calls_per_row().items()), Spend()
+        )
 
     def final_rows(self, split: Split, budget: Budget) -> int:
         """How many rows the final check is sure to have. It also gets whatever the search leaves."""
         if self._whole and split.sealed:
             return len(split.sealed)
-        affordable = Spend().room(budget, self.row())
+        affordable = Spend().room(budget, self.final_row() * 0.5 if self._final_judge else self.row())
         wanted = max(round(_FINAL_SHARE * affordable / 2), min(_FEWEST_FINAL_ROWS, affordable // 4))
         return min(len(split.sealed or split.learning), wanted)
 
     def reserve(self, split: Split, budget: Budget) -> Spend:
-        return (
-            self.row(with_margin=True) * (2 * self.final_rows(split, budget))
-            + self.call("judge") * self._task.final_calls()
-        )
+        rows = self.final_row() * self.final_rows(split, budget)
+        # The search leaves room for one more of its own calls at their dearest, but not for another model's.
+        room = sum(map(_longest_reply, self._final_judge), Spend())
+        return rows + self._final_call("judge") * self._task.final_calls() + room
 
     def require_a_round(self, split: Split, budget: Budget) -> None:
         """The least of use: five rows to find failures on, a proposal, five rows to try it on, and a final check."""
         rows = 2 * min(5, len(split.learning)) + 2 * min(5, len(split.sealed or split.learning))
         least = self.row() * rows + self.call("optimizer") + self.call("judge") * (2 * self._task.final_calls())
+        for role in roles(self._task, searching=True):
+            # No call is sent unless the budget covers its longest reply, besides what is kept back.
+            room = sum(map(_longest_reply, [self._models[role], *self._final_judge]), Spend())
+            least = least.or_more(self.row() * rows + room)
+        if self._final_judge:
+            least += self.final_row() * min(5, len(split.sealed or split.learning))
         if ceiling := least.over(budget):
             raise UsageError(
                 f"budget.{ceiling}={getattr(budget, ceiling):g} is too small for one round and the final check, "
-                f"which take about {getattr(least, ceiling):.4g} {ceiling}. Raise it."
+                f"which take about {getattr(least, ceiling):.4g} {ceiling}. Raise it"
+                + ("." if ceiling == "calls" else ", or lower `params.max_tokens`, which each call sets aside.")
             )
+
+    def _final_call(self, role: Role) -> Spend:
+        call, price = self.call(role), self._prices[role]
+        by_length = call.dollars - price.call
+        if role == "judge" and self._final_judge:
+            price = self._final_judge[0].known_price() or Price()
+            answer = min(call.tokens, _GUESSED_TOKENS[role][1])
+            by_length = price.of(call.tokens - answer, answer) - price.call
+        return Spend(1, call.tokens * _MARGIN, price.call + by_length * _MARGIN)
+
+
+def _longest_reply(model: Model) -> Spend:
+    limit, price = model.output_limit(), model.known_price() or Price()
+    return Spend(0, limit, price.of(0, limit) - price.call)

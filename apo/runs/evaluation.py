@@ -15,7 +15,7 @@ from apo.scoring.floors import breaches, require_known
 from apo.scoring.outcome import Metric, Outcome
 from apo.search.scores import sample_name
 
-_ROWS_IN_A_BATCH = 10_000  # bounds the memory that requests take
+_ROWS_IN_A_BATCH, _CHARACTERS_IN_A_BATCH = 10_000, 50_000_000  # bound the memory that requests take
 
 
 def evaluate_run(run: Run) -> Evaluation:
@@ -23,13 +23,13 @@ def evaluate_run(run: Run) -> Evaluation:
     for warning in run.plan.warnings():
         run.warn(warning)
     trials = [(task.prompt.text, row) for row in (*task.examples, *task.test)]
+    size = min(_ROWS_IN_A_BATCH, 1 + _CHARACTERS_IN_A_BATCH // (1 + len(task.prompt.text)))
     outcomes: list[Outcome] = []
     try:
         for repeat in range(settings.repeats):
-            for start in range(0, len(trials), _ROWS_IN_A_BATCH):
-                outcomes += task.measure(
-                    trials[start : start + _ROWS_IN_A_BATCH], run.gateway, sample_name(settings.sample, repeat)
-                )
+            sample = sample_name(settings.sample, repeat)
+            for start in range(0, len(trials), size):
+                outcomes += task.measure(trials[start : start + size], run.gateway, sample)
     except SearchOver as over:
         raise UsageError(
             f"{over.stopped_by} ran out before every row was scored. Go on with `apo resume {over.stopped_by}=MORE`."

@@ -52,12 +52,12 @@ def _challenge(run: Run, split: Split, search: Search) -> Conclusion:
     if not split.sealed and (preferred := task.prefers(*texts, run.gateway)) is not None:
         return _opinion(search, preferred)
     # The number of rows is fixed before any is read, so no look at the results can bias the test.
-    affordable = run.gateway.spent.room(
-        run.gateway.budget, Costs(settings, task, run.gateway).row(with_margin=True) * 2
-    )
-    rows = (split.sealed or split.learning)[: max(1, affordable)]
+    gateway, row = run.gateway, Costs(settings, task, run.gateway).final_row()
+    affordable = gateway.spent.room(gateway.budget, row)
+    # After a resume with another budget, the earlier check's replies may make further rows free.
+    rows = (split.sealed or split.learning)[: max(1, gateway.used.room(gateway.budget, row))]
     uses = SealedRows(settings.folder).count_use(rows, digest([run.folder.path.name, texts])) if split.sealed else 0
-    before, after = _measure(run, texts, rows)
+    before, after = _measure(run, texts, rows, affordable)
     require_scored(before)
     require_scored(after)
     found = compare(before, after, settings.metric)
@@ -82,15 +82,17 @@ def _challenge(run: Run, split: Split, search: Search) -> Conclusion:
     )
 
 
-def _measure(run: Run, texts: tuple[str, str], rows: Sequence[Example]) -> tuple[list[Outcome], list[Outcome]]:
+def _measure(
+    run: Run, texts: tuple[str, str], rows: Sequence[Example], affordable: int
+) -> tuple[list[Outcome], list[Outcome]]:
     """As many of the rows as the budget covers."""
     outcomes: list[Outcome] = []
     sample = sample_name(run.plan.settings.sample, "final")
     # Replies that a refused batch has paid for are kept, so the rows that they complete are then free, one by one.
-    for size in (_ROWS_IN_A_BATCH, 1):
+    for size, some in ((_ROWS_IN_A_BATCH, rows[:affordable]), (1, rows)):
         try:
-            for start in range(len(outcomes) // 2, len(rows), size):
-                trials = [(text, row) for row in rows[start : start + size] for text in texts]
+            for start in range(len(outcomes) // 2, len(some), size):
+                trials = [(text, row) for row in some[start : start + size] for text in texts]
                 outcomes += run.plan.task.measure(trials, run.gateway, sample)
         except SearchOver:
             if size == 1 and not outcomes:

@@ -94,30 +94,38 @@ class RunFolder:
         original, applied = self.prompt("original").read_bytes(), self.prompt("applied")
         new = self.prompt("best").read_bytes() if text is None else decode(original).encode(text)
         earlier = applied.read_bytes() if applied.exists() else None
-        if earlier is not None:
-            swap(self._user_file(), earlier, original)
-        # Stored first, so that `undo` works whenever a kill comes.
-        write_file(applied, new)
-        if not swap(self._user_file(), original, new):
-            applied.unlink()
-            raise UsageError(
-                f"{self.target} was edited after this run began, so it is left as it is. "
-                f"apo's version is {self.prompt('best')}."
-            )
+        if earlier and earlier != new:
+            self._swap(earlier, original)
+        write_file(applied, new)  # first, so that `undo` works whenever a kill comes
+        try:
+            if not self._swap(original, new):
+                raise UsageError(
+                    f"{self.target} was edited after this run began, so it is left as it is. "
+                    f"apo's version is {self.prompt('best')}."
+                )
+        except UsageError:
+            if earlier:
+                write_file(applied, earlier)
+            else:
+                applied.unlink()
+            raise
 
     def undo(self) -> None:
         if not self.applied:
             raise UsageError(f"The run {self.path.name} has not changed your file, so there is nothing to undo.")
-        if not swap(self._user_file(), self.prompt("applied").read_bytes(), self.prompt("original").read_bytes()):
+        if not self._swap(self.prompt("applied").read_bytes(), self.prompt("original").read_bytes()):
             raise UsageError(
                 f"{self.target} was edited after apo wrote it, so it is left as it is. "
                 f"The original is {self.prompt('original')}."
             )
         self.prompt("applied").unlink()
 
-    def _user_file(self) -> Path:
+    def _swap(self, expected: bytes, new: bytes) -> bool:
         if self.target is None:
             raise UsageError(
                 f"This run's prompt was given as text, so there is no file to write. See {self.prompt('best')}."
             )
-        return self.target
+        try:
+            return swap(self.target, expected, new)
+        except OSError as error:
+            raise UsageError(f"{self.target} could not be written: {error.strerror}.") from None

@@ -13,13 +13,15 @@ from apo.runs.result import Conclusion, Result
 from apo.runs.run import Run
 from apo.search.search import Search
 
+_STILL_APPLIED = "It holds what this run wrote before it was resumed; `apo undo` restores the original."
+_TAKEN_BACK = "This run wrote it once, and you have since undone that or taken only some edits."
+
 
 def optimize_run(run: Run) -> Result:
     settings, task, gateway = run.plan.settings, run.plan.task, run.gateway
     settings.technique.prepare(run)
     split = _split(run)
     costs = Costs(settings, task, gateway)
-
     checked = False
 
     def keep_back() -> None:
@@ -74,7 +76,8 @@ def _split(run: Run) -> Split:
 
 def _learning_side(run: Run, split: Split) -> Run:
     """The run as a search may see it."""
-    task = replace(run.plan.task, examples=split.learning, test=())
+    whole = run.plan.task
+    task = replace(whole, examples=split.learning, test=(), has_classes=bool(whole.labels))
     settings = replace(run.plan.settings, examples=None, chosen={})
     return replace(run, plan=replace(run.plan, task=task, settings=settings))
 
@@ -96,15 +99,13 @@ def _result(run: Run, search: Search, conclusion: Conclusion, stopped_by: str) -
 
 def _written(run: Run, result: Result) -> Result:
     if result.verdict == "unchanged":
-        return result
+        return replace(result, not_written=_STILL_APPLIED if run.folder.applied else None)
     why_not = _reason_not_to_write(run, result)
     if why_not is None:
         try:
             run.folder.apply()
         except UsageError as error:
             why_not = str(error)
-        except PermissionError as error:
-            why_not = f"The file could not be written: {error.strerror}."
     return replace(result, written=why_not is None, not_written=why_not)
 
 
@@ -112,6 +113,8 @@ def _reason_not_to_write(run: Run, result: Result) -> str | None:
     settings, task = run.plan.settings, run.plan.task
     if task.prompt.path is None:
         return "The prompt was given as text."
+    if _taken_back(run, result):
+        return _TAKEN_BACK
     if settings.write != "auto":
         return None if settings.write == "always" else "write=never is set."
     runs_prompt = task.calls_per_row().get("task")
@@ -120,9 +123,13 @@ def _reason_not_to_write(run: Run, result: Result) -> str | None:
     if result.verdict == "unproven":
         diff = unified_diff(task.prompt.text, result.best, task.prompt.path.name)
         answer = run.audience.ask(f"{diff}\n{result.why}", f"Write it to {task.prompt.path}? [y/N]")
-        return (
-            None
-            if (answer or "").strip().lower() in ("y", "yes")
-            else "An unproven gain is written only when you say so."
-        )
+        if (answer or "").strip().lower() not in ("y", "yes"):
+            return "An unproven gain is written only when you say so."
     return None
+
+
+def _taken_back(run: Run, result: Result) -> bool:
+    """There is a stored result only if a resumed run has decided nothing new."""
+    earlier = run.folder.read("result")
+    wrote = earlier and (earlier["written"] or earlier["not_written"] == _TAKEN_BACK)
+    return bool(wrote) and not (run.folder.applied and run.folder.text("applied") == result.best)

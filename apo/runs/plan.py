@@ -1,5 +1,6 @@
 """All that can be known of a run before any call: `validate` checks it, and `--dry-run` prints it."""
 
+import math
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 from apo.config.settings import Settings
 from apo.errors import UsageError
 from apo.examples.audit import Audit, audit
-from apo.examples.split import SealedRows, Split
+from apo.examples.split import FEWEST_SEALED, SealedRows, Split
 from apo.models.budget import Budget, Spend
+from apo.models.gateway import ASKS
 from apo.report import tracking
-from apo.runs.costs import Costs, budget_for, roles
+from apo.runs.costs import Costs, budget_for, final_judge, roles
 from apo.scoring.comparison import smallest_gain
 from apo.scoring.task import Task
 
@@ -46,16 +48,14 @@ class Plan:
             tracking.check(settings.mlflow)
         used = roles(self.task, searching=self.searching)
         models = [settings.models[role] for role in used if not (role == "judge" and self.task.judge_model)]
-        if "judge" in used and "final_judge_model" in settings.given:
-            models.append(settings.final_judge_model)
-        for model in models:
+        for model in [*models, *final_judge(settings, self.task)]:
             model.check()
         costs = Costs(settings, self.task)
         if not self.searching:
             calls = self._evaluated_rows * self.task.calls_per_row().get("task", 0)
             if self.budget.calls and calls > self.budget.calls:
                 raise UsageError(
-                    f"budget.calls={self.budget.calls} is too small: scoring every row takes {calls} calls."
+                    f"budget.calls={self.budget.calls} is too small: scoring every row takes {calls:.0f} calls."
                 )
             return
         settings.technique.check(self)
@@ -66,11 +66,9 @@ class Plan:
     def split(self) -> Split | None:
         """None if a model has yet to write the rows."""
         task = self.task
-        return (
-            SealedRows(self.settings.folder).preview(task.examples, task.test, task.sealed_from)
-            if task.examples
-            else None
-        )
+        if not task.examples:
+            return None
+        return SealedRows(self.settings.folder).preview(task.examples, task.test, task.sealed_from)
 
     @cached_property
     def audit(self) -> Audit:
@@ -83,6 +81,7 @@ class Plan:
 
     def warnings(self) -> list[str]:
         found = [*self.task.warnings, *self._threshold_warnings()]
+        found += [finding.message for finding in self.audit.findings if finding.kind in ("spelling", "empty")]
         if drafts := sum(row.extra.get("source") == "model-labelled" for row in self.task.examples):
             found.append(
                 f"{drafts} rows are model-labelled and not yet checked, so the score shows agreement with that model. "
@@ -90,23 +89,15 @@ class Plan:
             )
         if self.searching and self.split:
             found += self.split.warnings
-            rows = len(self.split.learning)
             if not self.split.sealed and self.task.calls_per_row().get("task"):
-                few = len(self.task.examples) < self.task.sealed_from
-                why = (
-                    f"With {rows} examples (under {self.task.sealed_from})"
-                    if few
-                    else "Earlier runs learned from these examples, so"
-                )
                 found.append(
-                    f"{why} none is sealed: the score is in-sample, and a gain stays unproven. "
+                    f"{self._why_none_is_sealed()}: the score is in-sample, and a gain stays unproven. "
                     "Add new examples to prove one."
                 )
         return found
 
     def to_json(self) -> dict[str, Any]:
         settings, split = self.settings, self.split if self.searching else None
-        likely, largest = self._spend()
         sealed = len(split.sealed) if split else 0
         return {
             "prompt_file": self.task.prompt.path and str(self.task.prompt.path),
@@ -121,8 +112,8 @@ class Plan:
             "smallest_gain": smallest_gain(sealed) if sealed else None,
             "threshold": str(settings.threshold) if self.gated else "none",
             "budget": asdict(self.budget),
-            "likely": asdict(likely),
-            "largest": largest,
+            "likely": asdict(self._likely()),
+            "largest": self._largest(),
             "warnings": self.warnings(),
         }
 
@@ -135,26 +126,36 @@ class Plan:
     def _evaluated_rows(self) -> int:
         return len({row.key for row in [*self.task.examples, *self.task.test]}) * self.settings.repeats
 
-    def _spend(self) -> tuple[Spend, dict[str, float | None]]:
-        """The likely spend, and the largest: a ceiling where there is one, else what the ceiling on calls implies."""
+    def _likely(self) -> Spend:
         costs, budget = Costs(self.settings, self.task), self.budget
         if self.searching:
-            learning, sealed = (
-                (len(self.split.learning), len(self.split.sealed)) if self.split else (_LIKELY_ROWS_IN_A_ROUND, 0)
-            )
+            learning = len(self.split.learning) if self.split else _LIKELY_ROWS_IN_A_ROUND
+            checked = len(self.split.sealed) if self.split and self.split.sealed else learning
             rounds = min(budget.rounds or _LIKELY_ROUNDS, _LIKELY_ROUNDS)
-            rows = (rounds + 1) * min(2 * learning, _LIKELY_ROWS_IN_A_ROUND) + 2 * (sealed or learning)
+            rows = (rounds + 1) * min(2 * learning, _LIKELY_ROWS_IN_A_ROUND) + 2 * checked
             whole = costs.row() * rows + costs.call("optimizer") * (2 * rounds)
-            most = whole * (budget.calls / whole.calls) if budget.calls else None
         else:
-            most = whole = costs.row() * self._evaluated_rows
-        caps = {name: getattr(budget, name) for name in vars(whole)}
-        share = min([1.0, *(cap / spent for name, cap in caps.items() if cap and (spent := getattr(whole, name)))])
-        limits = {
-            name: [limit for limit in (cap, getattr(most, name, None)) if limit is not None]
-            for name, cap in caps.items()
-        }
-        return whole * share, {name: min(values, default=None) for name, values in limits.items()}
+            whole = costs.row() * self._evaluated_rows
+        shares = [cap / spent for name, spent in vars(whole).items() if spent and (cap := getattr(budget, name))]
+        return whole * min([1.0, *shares])
+
+    def _largest(self) -> dict[str, float | None]:
+        """What the run cannot pass, however long the replies are. None where nothing bounds it."""
+        largest = {name: getattr(self.budget, name) for name in vars(Spend())}
+        if not self.searching and self.task.examples:
+            calls = self.task.calls_per_row()
+            trials = (len(self.task.examples) + len(self.task.test)) * self.settings.repeats
+            most = math.ceil(trials * (calls.get("task", 0) + ASKS * calls.get("judge", 0)))
+            largest["calls"] = min(most, self.budget.calls or most)
+        return largest
+
+    def _why_none_is_sealed(self) -> str:
+        task = self.task
+        if task.test or any(row.extra.get("split") for row in task.examples):
+            return f"Under {FEWEST_SEALED} distinct test rows can show no gain, so none is used"
+        if len(task.examples) < task.sealed_from:
+            return f"With {len(task.examples)} examples (under {task.sealed_from}) none is sealed"
+        return "Earlier runs learned from these examples, or few of them are distinct, so none is sealed"
 
     def _threshold_warnings(self) -> list[str]:
         threshold, task = self.settings.threshold, self.task
@@ -168,11 +169,8 @@ class Plan:
                 f"so no prompt can score above {self.audit.ceiling:.1f}. `apo validate` lists them."
             ]
         rows = len(self.split.learning) if self.searching and self.split else len(task.examples)
-        if (
-            rows
-            and task.calls_per_row().get("task")
-            and threshold.target < 100
-            and not threshold.met(100 * (rows - 1) / rows)
-        ):
+        if not (rows and task.calls_per_row().get("task")):
+            return []
+        if threshold.target < 100 and not threshold.met(100 * (rows - 1) / rows):
             return [f"With {rows} rows, the threshold {threshold} means that all of them must pass."]
         return []

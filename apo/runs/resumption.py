@@ -23,19 +23,15 @@ def stored_plan(folder: RunFolder, overrides: Mapping[str, Any]) -> Iterator[Pla
     """The run's plan, inside the folder that it was started from. Raises UsageError if its inputs have changed."""
     stored, changes = folder.read("settings"), layer(overrides)
     for key, value in changes.items():
-        harmless = isinstance(value, Mapping) and (
-            OBJECT in value or (key in ROLE_KEYS and set(value) <= _MAY_CHANGE_IN_A_MODEL)
-        )
-        if key not in _MAY_CHANGE and not harmless:
+        if not _may_change(key, value):
             name = max(dotted_keys({key: value}), key=len).removesuffix(".type")
             raise UsageError(
                 f"{name} cannot change in a resumed run; budget.*, concurrency, write and a model's timeout and "
                 "api_key_env can. Start a new run instead: the cache still holds the replies."
             )
     with chdir(folder.path / stored["cwd"]):
-        plan = Plan.of(
-            from_layer(merge(restored(stored["chosen"]), changes)), searching=stored["command"] == "optimize"
-        )
+        settings = from_layer(merge(restored(stored["chosen"]), changes))
+        plan = Plan.of(settings, searching=stored["command"] == "optimize")
         prompt = plan.task.prompt
         if folder.applied and prompt.data == folder.prompt("applied").read_bytes():
             original = replace(PromptFile.read(folder.prompt("original")), path=prompt.path)
@@ -46,3 +42,8 @@ def stored_plan(folder: RunFolder, overrides: Mapping[str, Any]) -> Iterator[Pla
                 "Restore them, or start a new run; the cache still holds the replies."
             )
         yield plan
+
+
+def _may_change(key: str, value: Any) -> bool:
+    options = set(value) if isinstance(value, Mapping) else {"type"}
+    return key in _MAY_CHANGE or OBJECT in options or (key in ROLE_KEYS and options <= _MAY_CHANGE_IN_A_MODEL)

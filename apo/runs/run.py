@@ -42,9 +42,8 @@ class Run:
 
     @property
     def warnings(self) -> list[str]:
-        return [
-            event["text"] for event in self.journal.decisions[: self.journal.position] if event["event"] == "warning"
-        ]
+        so_far = self.journal.decisions[: self.journal.position]
+        return [event["text"] for event in so_far if event["event"] == "warning"]
 
 
 @contextmanager
@@ -96,9 +95,8 @@ def require_scored(outcomes: Sequence[Outcome], tolerated: float = 0.2) -> None:
     """Raise ModelError if more than this share of the rows is unscored. One row in three or more always may be."""
     rows = {outcome.example.id for outcome in outcomes}
     unscored = {outcome.example.id: outcome.grade.reason for outcome in outcomes if outcome.value is None}
-    if unscored and (
-        len(unscored) > max(len(rows) >= 3, tolerated * len(rows)) or all(outcome.value is None for outcome in outcomes)
-    ):
+    too_many = len(unscored) > max(len(rows) >= 3, tolerated * len(rows))
+    if too_many or (unscored and all(outcome.value is None for outcome in outcomes)):
         row, why = next(iter(unscored.items()))
         raise ModelError(
             f"{len(unscored)} of {len(rows)} rows are unscored, too many to trust a result. Row {row}: {why}"

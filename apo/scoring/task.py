@@ -34,6 +34,8 @@ class Task(ABC):
     warnings: Sequence[str] = ()
     judge_model: Model | None = None
     """The judge that the task's own files name, if the user named none. The task checks it in `completed`."""
+    has_classes: bool = False
+    """Whether the answers are known to be classes, though these rows may be too few to show it."""
 
     sealed_from: ClassVar[int] = 20
     """With fewer rows than this, none is sealed."""
@@ -58,7 +60,7 @@ class Task(ABC):
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """The closed set of expected answers, if there is one."""
-        return label_set([*self.examples, *self.test])
+        return label_set([*self.examples, *self.test], closed=self.has_classes)
 
     def fingerprint(self) -> object:
         """JSON data on whatever decides outcomes besides the prompt, the rows and the settings."""

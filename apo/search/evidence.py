@@ -35,10 +35,8 @@ def group_failures(outcomes: Iterable[Outcome], *, labelled: bool) -> list[list[
 def spread(groups: Sequence[Sequence[Outcome]], count: int) -> list[Outcome]:
     """Up to `count` outcomes, two at a time from each group in turn, with each group's kept together."""
     pairs = [[group[start : start + 2] for start in range(0, len(group), 2)] for group in groups]
-    taken = {
-        id(outcome)
-        for outcome in [outcome for pair in chain(*zip_longest(*pairs, fillvalue=())) for outcome in pair][:count]
-    }
+    in_turn = [outcome for pair in chain(*zip_longest(*pairs, fillvalue=())) for outcome in pair]
+    taken = set(map(id, in_turn[:count]))
     return [outcome for group in groups for outcome in group if id(outcome) in taken]
 
 
@@ -56,9 +54,7 @@ def _describe(outcome: Outcome, context: str) -> str:
 
 
 def _clipped(text: str) -> str:
+    if len(text) <= _LONGEST_VALUE:
+        return text
     half = _LONGEST_VALUE // 2
-    return (
-        text
-        if len(text) <= _LONGEST_VALUE
-        else f"{text[:half]} [… {len(text) - 2 * half} characters left out …] {text[-half:]}"
-    )
+    return f"{text[:half]} [… {len(text) - 2 * half} characters left out …] {text[-half:]}"

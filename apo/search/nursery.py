@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 from apo.examples.example import Example
@@ -17,7 +17,8 @@ from apo.search.candidate import Candidate
 from apo.search.proposals import Proposal
 
 _TRIES = 2
-_ROWS_PROTECTED_FROM_THE_START = 2000
+_FIRST_ROWS, _FIRST_CHARACTERS = 2000, 2_000_000
+"""How much is protected from the start. Any other row is, once the optimizer is shown it."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,11 @@ class Nursery:
         self.guard = Guard(run.plan.task.prompt, self._settings.guards)
         # A task that runs no prompt has no user's rows to copy from.
         self.has_rows = bool(run.plan.task.calls_per_row().get("task"))
-        self.guard.protect(islice(rows, _ROWS_PROTECTED_FROM_THE_START) if self.has_rows else ())
-        self.filled = {name for row in rows[:_ROWS_PROTECTED_FROM_THE_START] for name in fields(row.input)}
+        first = rows[:_FIRST_ROWS]
+        sizes = accumulate(len(row.text) for row in first)
+        if self.has_rows:
+            self.guard.protect(row for row, size in zip(first, sizes, strict=True) if size <= _FIRST_CHARACTERS)
+        self.filled = {name for row in first for name in fields(row.input)}
         self.original = Candidate(0, run.plan.task.prompt.text, reason="the original")
         self._by_text = {self.original.text.rstrip(): self.original}
         self._usable = False
@@ -56,12 +60,13 @@ class Nursery:
         if known := self._by_text.get(text.rstrip()):
             return known
         why = self.guard.objection(text, parent.text, may_quote=may_quote)
+        draft = _Draft(parent, edits_between(parent.text, text, reason))
         if why is None and not may_quote:
-            why = next(filter(None, self._audit([_Draft(parent, edits_between(parent.text, text, reason))])[0]), None)
+            why = next(filter(None, self._audit([draft])[0]), None)
         if why:
             self._reject(parent, why, text)
             return None
-        return self._number(text, _Draft(parent, edits_between(parent.text, text, reason)), reason)
+        return self._number(text, draft, reason)
 
     def combine(self, parent: Candidate, edits: Sequence[Edit], reason: str) -> Candidate | None:
         """For edits that have already passed the guards in another mix."""
@@ -80,7 +85,7 @@ class Nursery:
             drafts = self._draft({index: (proposals[index], why) for index, why in pending.items()})
             pending = {}
             for (index, draft), verdicts in zip(drafts.items(), self._audit(list(drafts.values())), strict=True):
-                child = self._raise(draft, verdicts)
+                child = self._vetted(draft, verdicts)
                 if isinstance(child, str):
                     pending[index] = child
                 else:
@@ -105,9 +110,8 @@ class Nursery:
             if isinstance(answer, str):
                 self._reject(proposal.parent, answer, None)
             elif answer["edits"]:
-                drafts[index] = _Draft(
-                    proposal.parent, answer["edits"], {name: answer[name] for name in proposal.signature.output_fields}
-                )
+                notes = {name: answer[name] for name in proposal.signature.output_fields}
+                drafts[index] = _Draft(proposal.parent, answer["edits"], notes)
             else:
                 self._reject(proposal.parent, "the optimizer proposed no change", None)
         return drafts
@@ -120,7 +124,7 @@ class Nursery:
         rulings = iter(audit_edits(self._run.gateway, edits, self._run.plan.task.labels))
         return [[ruling.objection for ruling in islice(rulings, len(draft.edits))] for draft in drafts]
 
-    def _raise(self, draft: _Draft, audited: Sequence[str | None]) -> Candidate | str:
+    def _vetted(self, draft: _Draft, audited: Sequence[str | None]) -> Candidate | str:
         """The draft as a candidate, less any edit that is objected to by itself; or why nothing is left of it."""
         parent, old = draft.parent, draft.parent.text
         objections = list(audited)
@@ -140,9 +144,8 @@ class Nursery:
         if why := self.guard.objection(text, old) or duplicate:
             self._reject(parent, why, text)
             return why
-        reason = " ".join(dict.fromkeys(edit.why for edit in kept if edit.why)) or next(
-            reversed([*draft.notes.values()]), ""
-        )
+        whys = dict.fromkeys(edit.why for edit in kept if edit.why)
+        reason = " ".join(whys) or next(reversed([*draft.notes.values()]), "")
         return self._number(text, _Draft(parent, compatible(kept), draft.notes), reason)
 
     def _number(self, text: str, draft: _Draft, reason: str) -> Candidate:

@@ -81,11 +81,8 @@ def _read_edits(old: str, blocks: str, filled: Collection[str]) -> list[Edit]:
     """An edit that cannot be placed is left out, unless none can."""
     edits, problem = [], None
     for block in _EDIT.findall(blocks):
-        find, replace, why = (
-            section("find", block) or "",
-            section("replace", block),
-            (section("why", block) or "").strip(),
-        )
+        find, replace = section("find", block) or "", section("replace", block)
+        why = (section("why", block) or "").strip()
         try:
             if replace is None:
                 raise ValueError("an edit has no <replace>…</replace> section")

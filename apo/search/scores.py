@@ -22,11 +22,9 @@ def sample_name(fresh: str | None, draw: int | str) -> str:
 
 def blamed(outcome: Outcome) -> Outcome:
     """A candidate that outgrows the model's context fails the row: that is its doing, and no outage."""
-    return (
-        replace(outcome, grade=Grade(0, "the prompt and input are too long for the model"))
-        if outcome.reply.too_long
-        else outcome
-    )
+    if not outcome.reply.too_long:
+        return outcome
+    return replace(outcome, grade=Grade(0, "the prompt and input are too long for the model"))
 
 
 class Scores:

@@ -49,7 +49,9 @@ class Local(Model):
             raise UsageError(
                 "There is no model to call. Do one of these:\n"
                 '  - install the embedded one: `pip install ".[local]"` in a clone of apo\n'
-                "  - name your own: `model=openai/gpt-5-mini`, or `model=server model.url=URL model.name=NAME`"
+                "  - name your own: `model=openai/gpt-5-mini`, or `model=server model.url=URL model.name=NAME`\n"
+                "  - answer the requests yourself: `model=manual`\n"
+                "`model` also judges and proposes, unless you name `judge_model` and `optimizer`."
             )
         if self.name.startswith((".", "/", "~")) and not Path(self.name, "config.json").expanduser().is_file():
             raise UsageError(f"{self.name}: not a model's folder, since it has no config.json.")

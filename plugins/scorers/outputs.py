@@ -98,9 +98,8 @@ class Unwritten(JudgedTask):
                 f"The optimizer model wrote no usable inputs: {why}. Name a stronger one, as in "
                 "optimizer=openai/gpt-5-mini, or list some inputs of your own in examples.json."
             )
-        path = gateway.run_dir / "inputs.json"
-        write_json(path, [{"id": row.id, "input": row.input, **row.extra} for row in rows])
-        note = f"A model wrote the {len(rows)} inputs, so they may differ from real use. They are in {path}."
+        write_json(gateway.run_dir / "inputs.json", [{"id": row.id, "input": row.input, **row.extra} for row in rows])
+        note = f"A model wrote the {len(rows)} inputs, so they may differ from real use. See the run's inputs.json."
         return replace(self, examples=rows, warnings=[*self.warnings, note])
 
     def _questions(self) -> list[Question]:

@@ -44,9 +44,10 @@ class Rows:
         names = placeholders(text)
         filled = Counter(name for row in rows for name in fields(row.input)) if names else Counter[str]()
         doubled = placeholders(" ".join(re.findall(r"\{\{[^{}]*\}\}", text)))
+        unsent = {str(name) for row in rows for name in row.extra}
         found = []
         for name in sorted(names if rows else ()):
-            close = get_close_matches(name, filled, n=1, cutoff=0.7)
+            close = get_close_matches(name, [*filled, *sorted(unsent - {name})], n=1, cutoff=0.7)
             if 0 < filled[name] < len(rows):
                 found.append(
                     f"{len(rows) - filled[name]} of {len(rows)} rows have no `{name}`, so {{{name}}} stays as text."

@@ -1,6 +1,7 @@
 """A budget is a ceiling."""
 
 import time
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from loopback import Server
 
 import apo
-from apo.testing import ScriptedModel
+from apo.testing import ScriptedModel, sent
 
 TECHNIQUES = ["race", "textgrad", "beam", "contrastive", "opro", "feedback_refinement", "gepa", "evoprompt", "copro"]
 CEILINGS = {"calls": st.integers(22, 200), "tokens": st.integers(8_000, 30_000), "dollars": st.floats(0.03, 0.08)}
@@ -75,3 +76,70 @@ def test_eval_is_a_gate_only_where_the_user_set_one(cli, project, argv, code):
     tickets.write(project)
     with Server(tickets.answer) as server:
         assert cli("eval", *tickets.on(server), *argv).code == code
+
+
+def judged(judge=tickets.grade, **settings):
+    return apo.optimize(
+        scorer="outputs",
+        eval_criteria="the right queue",
+        judge_model=ScriptedModel(script=judge),
+        **tickets.models(),
+        **settings,
+    )
+
+
+def test_a_dearer_final_judge_is_capped_and_provided_for(project):
+    tickets.write(project)
+    dear = ScriptedModel(script=tickets.grade, price=apo.Price(call=0.2))
+    result = judged(final_judge_model=dear)
+    assert (result.basis, result.rows) == ("sealed", 12)
+    assert sum(result.dollars.values()) <= 5
+
+
+def test_a_final_judge_with_no_price_cannot_be_capped(project):
+    tickets.write(project)
+    with pytest.raises(apo.UsageError, match="price of big is not known"):
+        judged(final_judge_model={"url": "http://127.0.0.1:9/v1", "name": "big"}, budget={"dollars": 1})
+
+
+def test_a_judge_that_cannot_be_asked_again_costs_one_row_and_not_the_final_check(project):
+    def once_unreadable(chat):
+        unlucky = sent(chat, "input") == first.example.input
+        return "Hm." if unlucky else tickets.grade(chat)
+
+    tickets.write(project)
+    first = judged(write="never").outcomes[0][0]
+    tight = judged(once_unreadable, technique="feedback_refinement", budget={"calls": 114, "rounds": 1})
+    assert (tight.basis, tight.unscored) == ("sealed", 1)
+
+
+def test_a_cost_that_only_the_back_end_knows_is_capped_too(project):
+    class Billed(ScriptedModel):
+        def known_price(self):
+            return None
+
+        def engine(self, run_dir, concurrency):
+            return Billing(super().engine(run_dir, concurrency).answer)
+
+    class Billing(apo.TextEngine):
+        def complete(self, request):
+            return replace(super().complete(request), provider_data={"dollars": 0.3})
+
+    tickets.write(project)
+    model = Billed(script=tickets.route)
+    with pytest.raises(apo.UsageError, match=r"budget\.dollars ran out"):
+        apo.evaluate(model=model, budget="small")
+    assert len(model.chats) == 3
+
+
+def test_a_budget_under_the_longest_reply_is_refused_before_any_call(project):
+    tickets.write(project)
+    model = ScriptedModel(script=tickets.route, price=apo.Price(1, 10), params={"max_tokens": 25_000})
+    with pytest.raises(apo.UsageError, match="max_tokens"):
+        apo.optimize(model=model, budget={"dollars": 0.2})
+
+
+def test_half_of_a_surrogate_pair_can_be_counted(project):
+    tickets.write(project)
+    rows = [{"input": "my parcel needs \ud83d", "expected": "delivery"}]
+    assert apo.evaluate(examples=rows, budget={"tokens": 9000}, **tickets.models()).score == 100

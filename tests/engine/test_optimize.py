@@ -180,3 +180,29 @@ def test_a_prompt_that_mentions_an_id_is_still_sent_its_input(project):
     model = ScriptedModel(script=lambda chat: "yes")
     apo.evaluate(prompt="Call /users/{id}.", examples=[{"id": "7", "input": "Who?", "expected": "yes"}], model=model)
     assert model.chats == [(apo.Message("system", "Call /users/{id}."), apo.Message("user", "Who?"))]
+
+
+def test_learning_rows_too_few_to_show_a_label_set_still_get_it_stated(project):
+    rows = [{"input": f"Item {number}", "expected": f"bin{number % 10}"} for number in range(20)]
+
+    def sort(chat):
+        return f"bin{chat[-1].content[-1]}" if "bin" in chat[0].content else "No idea."
+
+    result = apo.optimize(prompt="Sort it.", examples=rows, model=ScriptedModel(script=sort))
+    assert result.verdict == "improved"
+
+
+def test_a_test_file_too_small_to_use_is_named_as_the_cause(project):
+    tickets.write(project)
+    (project / "test.json").write_text(json.dumps(tickets.rows(63)[60:]))
+    result = apo.optimize(test_file="test.json", **tickets.models())
+    assert "Under 5 distinct test rows" in " ".join(result.warnings)
+
+
+def test_an_unusable_manual_reply_is_asked_for_again_with_the_reason(cli, project):
+    tickets.write(project)
+    with Server(tickets.answer) as server:
+        cli(*tickets.on(server), "optimizer=manual", "technique=feedback_refinement")
+        ended = cli("reply", stdin="A shopping list.")
+    assert ended.code == 4
+    assert "An earlier reply was unusable" in ended.err

@@ -35,6 +35,7 @@ def refine(optimizer, **settings):
     [
         ("Route this: {input}", "Route this well.", "loses the placeholder input"),
         ("Route this: {input}", "Route this: {input} {{context}}", "invents the placeholder context"),
+        ("Route this: {input}", "Route this one: {{input}}", "how the placeholder {input} is written"),
         ("Route $ARGUMENTS now.", "Route it now.", "loses the placeholder $ARGUMENTS"),
         ("---\nname: a\n---\nRoute it.", "---\nname: b\n---\nRoute it.", "front matter"),
         ("Route it.\n<!-- apo:keep -->One word.<!-- /apo:keep -->", "Route it well.", "apo:keep"),

@@ -20,7 +20,10 @@ from apo.files import cache_dir
 from apo.testing import edits_reply, sent
 
 KILLS = int(os.environ.get("APO_TEST_KILLS", "12"))
-TECHNIQUES = ("race", "textgrad", "beam", "contrastive", "opro", "feedback_refinement", "gepa", "evoprompt")
+TECHNIQUES = (
+    *("race", "textgrad", "beam", "contrastive", "opro", "feedback_refinement"),
+    *("gepa", "evoprompt", "copro", "mipro", "simba", "spp technique.gates=auto"),
+)
 IN_FLIGHT = 4
 
 
@@ -48,11 +51,11 @@ def clean_run(cli, project, monkeypatch, *argv):
 def test_a_killed_run_resumes_to_the_same_prompt(cli, project, monkeypatch, number):
     """APO_TEST_KILLS=100 runs more. The kill comes as a random call arrives, or soon after the last."""
     rng = random.Random(number)
-    argv = f"technique={TECHNIQUES[number % len(TECHNIQUES)]}", f"concurrency={IN_FLIGHT}", "write=auto"
+    argv = f"technique={TECHNIQUES[number % len(TECHNIQUES)]} concurrency={IN_FLIGHT} write=auto".split()
     clean = clean_run(cli, project, monkeypatch, *argv)
     calls = sum(clean["calls"].values())
     moment = calls if number % 5 == 4 else rng.randint(1, calls)
-    how = signal.SIGINT if number % 12 == 11 else signal.SIGKILL
+    how = signal.SIGINT if number % 7 == 3 else signal.SIGKILL
     with Server(tickets.answer) as server, start(*tickets.on(server), *argv) as process:
         while len(server.requests) < moment and process.poll() is None:
             time.sleep(0.0005)
@@ -142,3 +145,12 @@ def test_a_project_that_has_moved_resumes(cli, project, monkeypatch):
         monkeypatch.chdir(project)
         (project / "here").rename(project / "there")
         assert cli("resume", f"run={next(project.glob('there/outputs/*'))}", "write=auto", "--json").json["written"]
+
+
+def test_a_budget_a_little_larger_keeps_the_final_check_that_was_paid_for(project):
+    tickets.write(project)
+    models = tickets.models(one_rule_at_a_time)
+    first = apo.optimize(budget={"calls": 110}, **models)
+    again = apo.resume(first.run_dir, budget={"calls": 111}, **models)
+    assert first.written
+    assert (again.verdict, again.rows, again.calls) == (first.verdict, first.rows, first.calls)

@@ -64,6 +64,19 @@ def test_the_command_line_is_over_the_project_file_whose_paths_start_from_its_fo
     assert (made.examples_file.as_posix(), made.prompt_file.as_posix()) == ("sub/rows.csv", "sub/system.md")
 
 
+@pytest.mark.parametrize("argv", [["model=openai/b"], ["model.url=http://127.0.0.1:8/v1"]])
+def test_a_key_in_the_project_file_stays_with_its_address(project, argv):
+    (project / "apo.yaml").write_text("model: {url: 'http://127.0.0.1:9/v1', name: a, api_key_env: MINE}\n")
+    model = compose(parse(argv).overrides).model
+    assert model.api_key_env is None
+    assert model.url != "http://127.0.0.1:9/v1"
+
+
+def test_a_group_with_nothing_under_it_keeps_its_defaults(project):
+    (project / "apo.yaml").write_text("guards:\ncolumns:\nfloors:\nmetric:\nbudget:\n")
+    assert compose({}).to_json() == compose({"project": None}).to_json()
+
+
 def test_other_roles_follow_the_model_but_not_its_params_or_its_key():
     made = settings(
         *SERVER,
@@ -95,9 +108,26 @@ def test_other_roles_follow_the_model_but_not_its_params_or_its_key():
         (["budget.calls=5"], "too small for one round"),
         (["budget.dollars=1"], "model.price.input"),
         (["model.api_key=sk-12345678"], "api_key_env"),
+        (["model.params.extra_body.api_key=sk-12345678"], "api_key_env"),
+        (["optimizer=command", "optimizer.command=cat --api-key sk-12345678"], "optimizer.command: apo takes no key"),
+        (["runner=command", "runner.command=[cat, -k, sk-123-of-the-shell]"], "runner.command: apo takes no key"),
+        (["judge_model.url=http://me:sk-123@127.0.0.1:9/v1"], "judge_model.url"),
+        (["model.timeout=soon"], "model.timeout"),
+        (["evaluate"], "did you mean `eval`"),
+        (["temperature=0"], "model.params.temperature"),
+        (["prompt=system.md"], "did you mean `prompt_file`"),
+        (["examples=examples.json"], "examples_file"),
+        (["technique=race,beam"], "add -m"),
+        (["optimizer=gpt-5-mini"], "openai/"),
+        (["seed=2024-13-45"], "seed"),
+        (["floors=" + "[" * 3000], "floors"),
+        (["technique={type: [a]}"], "technique.type"),
+        (["budget={type: null}"], "budget.type"),
+        (["folder=~no-such-user/x"], "folder"),
     ],
 )
-def test_a_mistake_is_named_before_anything_is_stored(cli, project, argv, message):
+def test_a_mistake_is_named_before_anything_is_stored(cli, project, monkeypatch, argv, message):
+    monkeypatch.setenv("SOME_TOKEN", "sk-123-of-the-shell")
     tickets.write(project)
     ended = cli(*argv, *SERVER)
     assert ended.code == 2
@@ -127,10 +157,20 @@ def test_an_unreachable_threshold_is_warned_of_with_its_reason(cli, project):
     assert "unreachable: rows with the same input" in cli("validate", "technique=textgrad", *SERVER).err
 
 
+def test_a_misspelt_placeholder_or_label_is_warned_of_before_a_run(cli, project):
+    rows = [{"locale": "en", "document": row["input"], "expected": row["expected"]} for row in tickets.rows()]
+    rows[0]["expected"] = "biling"
+    (project / "examples.json").write_text(json.dumps(rows))
+    (project / "system.md").write_text("In {{locale}}, route {documnet}.")
+    warnings = " ".join(cli("--dry-run", "--json", *SERVER).json["warnings"])
+    assert "write {document}" in warnings
+    assert "may be `billing`" in warnings
+
+
 def test_a_paid_model_has_a_cap_by_default_and_a_free_one_has_none(cli, project):
     tickets.write(project)
     plan = cli("--dry-run", "--json", *SERVER, "model.price.input=1", "model.price.output=4").json
-    assert plan["likely"]["dollars"] <= plan["largest"]["dollars"] <= plan["budget"]["dollars"] == 5
+    assert plan["likely"]["dollars"] <= plan["largest"]["dollars"] == plan["budget"]["dollars"] == 5
     assert tickets.PROMPT in plan["request"]
     assert plan["smallest_gain"] > 0
     assert cli("--dry-run", "--json", *SERVER).json["budget"]["dollars"] is None

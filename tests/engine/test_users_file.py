@@ -91,3 +91,37 @@ def test_of_two_runs_at_once_one_writes_and_the_other_says_so(project):
         loser, winner = sorted(pool.map(run, ["locker", "voucher"]), key=lambda result: result.written)
     assert (loser.written, winner.written) == (False, True)
     assert (project / "system.md").read_text() == winner.best
+
+
+def test_a_refused_apply_leaves_the_way_back_open(cli, project):
+    tickets.write(project)
+    result = apo.optimize(**tickets.models())
+    (project / "system.md").write_text("Mine.")
+    assert cli("apply").code == 2
+    (project / "system.md").write_text(result.best)
+    assert (cli("undo").code, (project / "system.md").read_text()) == (0, tickets.PROMPT)
+
+
+def test_a_resume_that_finds_nothing_new_respects_an_undo(cli, project):
+    tickets.write(project)
+    models = tickets.models()
+    run = apo.optimize(**models).run_dir
+    assert apo.resume(run, **models).written
+    cli("undo")
+    assert [apo.resume(run, **models).written for _ in range(2)] == [False, False]
+    assert (project / "system.md").read_text() == tickets.PROMPT
+
+
+def test_a_read_only_file_is_not_replaced(cli, project):
+    tickets.write(project)
+    (project / "system.md").chmod(0o444)
+    result = apo.optimize(**tickets.models())
+    assert "read-only" in result.not_written
+    assert (project / "system.md").read_text() == tickets.PROMPT
+    assert "nothing to undo" in cli("undo").err
+
+
+def test_a_cache_that_cannot_be_written_does_not_stop_the_write(project, monkeypatch):
+    tickets.write(project)
+    monkeypatch.setenv("APO_CACHE_DIR", str(project / "examples.json" / "cache"))
+    assert apo.optimize(**tickets.models()).written

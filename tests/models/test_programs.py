@@ -148,3 +148,9 @@ def test_a_claude_code_that_would_expand_a_mention_is_not_sent_one(ask, claude):
 def test_claude_codes_error_is_never_taken_for_an_answer(ask, claude):
     with pytest.raises(apo.ModelError, match="Not logged in"):
         ask(claude(is_error=True, result="Not logged in · Please run /login"), 5)
+
+
+def test_a_key_that_a_failing_program_prints_is_blanked(monkeypatch):
+    monkeypatch.setenv("SOME_API_KEY", "a-key-of-some-length")
+    script = "import os, sys; sys.exit('bad key ' + os.environ['SOME_API_KEY'])"
+    assert apo.run_program([sys.executable, "-c", script], timeout=30).failure == "exited with code 1: bad key [secret]"
