@@ -78,11 +78,11 @@ def test_eval_is_a_gate_only_where_the_user_set_one(cli, project, argv, code):
         assert cli("eval", *tickets.on(server), *argv).code == code
 
 
-def judged(judge=tickets.grade, **settings):
+def judged(**settings):
     return apo.optimize(
         scorer="outputs",
         eval_criteria="the right queue",
-        judge_model=ScriptedModel(script=judge),
+        judge_model=ScriptedModel(script=tickets.grade),
         **tickets.models(),
         **settings,
     )
@@ -103,14 +103,22 @@ def test_a_final_judge_with_no_price_cannot_be_capped(project):
 
 
 def test_a_judge_that_cannot_be_asked_again_costs_one_row_and_not_the_final_check(project):
-    def once_unreadable(chat):
-        unlucky = sent(chat, "input") == first.example.input
-        return "Hm." if unlucky else tickets.grade(chat)
+    def judge(chat):
+        if sent(chat, "input") == unlucky:
+            return "Hm."
+        longer = int(sent(chat, "answer")) > len(tickets.PROMPT)
+        return f"<reason>By its length.</reason><grade>{5 if longer else 1}</grade>"
 
     tickets.write(project)
-    first = judged(write="never").outcomes[0][0]
-    tight = judged(once_unreadable, technique="feedback_refinement", budget={"calls": 114, "rounds": 1})
-    assert (tight.basis, tight.unscored) == ("sealed", 1)
+    unlucky = judged(write="never").outcomes[0][0].example.input
+    models = {
+        "model": ScriptedModel(script=lambda chat: str(len(chat[0].content))),
+        "optimizer": ScriptedModel(script=tickets.advise),
+        "judge_model": ScriptedModel(script=judge),
+    }
+    # 33 calls for the search, and four for each of 20 sealed rows.
+    tight = apo.optimize(technique="feedback_refinement", scorer="outputs", eval_criteria="long", budget=113, **models)
+    assert (tight.verdict, tight.rows, tight.unscored) == ("improved", 20, 1)
 
 
 def test_a_cost_that_only_the_back_end_knows_is_capped_too(project):
