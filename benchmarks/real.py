@@ -103,7 +103,7 @@ def main():
     parser.add_argument("--arms", nargs="+", default=list(OPTIONS), choices=list(OPTIONS))
     parser.add_argument("--model", default="local")
     parser.add_argument("--optimizer", default="manual")
-    parser.add_argument("--race-calls", type=int, default=500)
+    parser.add_argument("--race-calls", type=int, default=600)
     parser.add_argument("--gepa-calls", type=int, default=1160, help="160 of them are kept back for apo's final check")
     parser.add_argument("--work", type=Path, default=Path("outputs/real"))
     parser.add_argument("--wait", action="store_true")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import dspy
 from pydantic import NonNegativeInt, PositiveInt
 
-from apo import Candidate, Plugins, Proposal, Search, SearchOver, Technique, changed_lines, hookimpl
+from apo import Candidate, Plugins, Proposal, Search, SearchOver, Technique, hookimpl
 
 from .casebook import Casebook
 from .moves import demonstrate, state_the_shape, without
@@ -34,8 +34,9 @@ class Mend(dspy.Signature):
 
 
 class Rethink(dspy.Signature):
-    """Small edits have stopped improving this prompt, so try one bolder change: another way to frame the task, another
-    order, sharper definitions, or much less text. `rows` shows failures that remain, and then a few passes.
+    """You are improving a prompt from evidence. Others are trying small edits, so try one bolder change: a sharp
+    definition of each possible answer, another way to frame the task, another order, or much less text.
+    `rows` shows failures, and then a few passes.
 
     Keep the prompt's purpose, every requirement that it states, and the substance of the edits that were kept."""
 
@@ -64,13 +65,20 @@ class Race(Technique):
         _crown(search, book, demonstrate(search, book, self.demonstrations), anew=True)
         tried: list[tuple[Attempt, str]] = []
         idle = 0
-        for _ in search.rounds(self.patience):
+        for number in search.rounds(self.patience):
             briefs = book.briefs(max(1, min(self.width, search.rows_left // _ROWS_FOR_A_REQUEST)))
             if not briefs:
                 break
             trial = Trial(search, book)
             try:
-                trial.screen(_propose(search, briefs, [account for _, account in tried], bold=idle == 1))
+                trial.screen(
+                    _propose(
+                        search,
+                        briefs,
+                        [account for _, account in tried],
+                        bold=idle == 1 or (number == 1 and len(briefs) > 1),
+                    )
+                )
                 trial.confirm()
             except SearchOver:
                 search.keep(trial.merged() or search.best, book.estimate)
@@ -110,10 +118,12 @@ def _crown(search: Search, book: Casebook, child: Candidate | None, *, anew: boo
 
 def _account(search: Search, attempt: Attempt) -> str:
     search.record(search.best, attempt)
-    result = f"fixed {len(attempt.fixed)} and broke {len(attempt.broken)} of the {len(attempt.pairs)} rows tried"
-    return (
-        f"{'kept' if attempt.won else 'dropped'}; it {result}:\n{changed_lines(search.best.text, attempt.child.text)}"
-    )
+    moved = f"fixed {len(attempt.fixed)} and broke {len(attempt.broken)} of the {len(attempt.pairs)} rows tried first"
+    lines = [f"Kept: it {moved}." if attempt.won else f"Dropped: it {moved}, but did not hold up."]
+    for edit in attempt.child.edits:
+        change = {"removed": search.best.text[edit.start : edit.end].strip(), "added": edit.text.strip()}
+        lines += [f"  {name}: {text}" for name, text in change.items() if text]
+    return "\n".join(lines)
 
 
 @hookimpl

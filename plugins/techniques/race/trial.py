@@ -97,8 +97,7 @@ class Trial:
         return sorted((attempt for attempt in self.attempts if attempt.won), key=lambda attempt: -attempt.credit)
 
     def _parts(self, child: Candidate) -> list[Candidate]:
-        """A rewrite, which has a field for its idea, is one change."""
-        if "idea" in child.notes:
+        if _is_rewrite(child):
             return [child]
         parts = (self._search.combine(self._champion, [edit], edit.why) for edit in child.edits)
         return [part for part in parts if part and part.parent == self._champion]
@@ -126,7 +125,7 @@ class Trial:
         targets = [outcome.example for outcome in brief if outcome.failed]
         seen = {row.id for row in targets}
         change = " ".join(f"{self._champion.text[edit.start : edit.end]} {edit.text}" for edit in child.edits)
-        related = [] if self._book.small else self._book.likeness.concerned(change, targets)
+        related = [] if self._book.small or _is_rewrite(child) else self._book.likeness.concerned(change, targets)
         shown, unseen = [row for row in related if row.id in seen], [row for row in related if row.id not in seen]
         aimed = list(filter(None, chain(*zip_longest(unseen[::2], unseen[1::2], shown))))[:_AIMED_ROWS]
         rows = {row.id: row for row in [*aimed, *(targets if len(shown) < _GENERAL else ())]}
@@ -151,3 +150,8 @@ class Trial:
     def _broken(self, heat: Heat) -> list[Example]:
         sizes = self._book.sizes(heat)
         return [row for row in heat.rows if sizes.get(row.id, 0) < -_REAL]
+
+
+def _is_rewrite(child: Candidate) -> bool:
+    """Only the request for a bolder change asks for an idea. Its reply is one change, and may move any row."""
+    return "idea" in child.notes
