@@ -8,7 +8,7 @@ from typing import Any
 from apo.cli.plans import fact
 from apo.cli.screen import Line, diff_lines
 from apo.files import read_text
-from apo.prompts.edits import edits_between, unified_diff
+from apo.prompts.edits import numbered_edits, unified_diff
 from apo.report import wording
 from apo.runs.folder import RunFolder
 from apo.runs.result import Evaluation, Receipt, Result
@@ -31,7 +31,7 @@ def optimized(result: Result) -> list[Line]:
     lines += [Line(), fact("file", f"Wrote {near(target)}." if target and result.written else wording.written(result))]
     lines += _receipt(result)
     can_apply = result.written or (target and target.is_file() and read_text(target) == original)
-    steps = _next_steps(result, edits=len(edits_between(original, result.best)) if can_apply else 0)
+    steps = _next_steps(result, edits=len(numbered_edits(original, result.best)) if can_apply else 0)
     which = run_argument(folder)
     for at, (command, about) in enumerate(steps.items()):
         lines.append(fact("" if at else "next", f"`apo {command}{which}` {about}.", wrap=False))

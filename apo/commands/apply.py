@@ -9,7 +9,7 @@ from apo.cli.terminal import Terminal
 from apo.commands.stored import chosen_run, is_optimization, refuse_settings, verdict_of
 from apo.config.settings import Guards
 from apo.errors import UsageError
-from apo.prompts.edits import apply_edits, edits_between, unified_diff
+from apo.prompts.edits import apply_edits, numbered_edits, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.guards import Guard
 from apo.runs.folder import RunFolder
@@ -51,10 +51,10 @@ def main(call: Invocation, terminal: Terminal) -> int:
 
 def _mix(folder: RunFolder, numbers: list[int]) -> str:
     original = folder.text("original")
-    edits = edits_between(original, folder.text("best"))
+    edits = numbered_edits(original, folder.text("best"))
     if not numbers or not all(1 <= number <= len(edits) for number in numbers):
         raise UsageError(f"edits: this run's edits are numbered from 1 to {len(edits)}. `apo report` shows them.")
-    text = apply_edits(original, [edits[number - 1] for number in numbers])
+    text = apply_edits(original, [edits[number - 1] for number in sorted(numbers)])
     guards = replace(Guards(**folder.read("settings")["settings"]["guards"]), slack=len(text))
     if why := Guard(PromptFile.read(folder.prompt("original")), guards).objection(text, original, may_quote=True):
         raise UsageError(f"That mix of edits was not written, since {why}. Take the edits that belong with them too.")

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,8 +12,7 @@ from apo.cli.argv import Invocation
 from apo.cli.plans import fact
 from apo.cli.screen import Line
 from apo.cli.terminal import Terminal
-from apo.config.compose import compose, from_layer, restored
-from apo.config.layers import layer, merge
+from apo.config.compose import compose, from_layer
 from apo.config.options import Typed
 from apo.config.schema import project_schema
 from apo.config.settings import Settings
@@ -26,13 +24,13 @@ from apo.files import write_file, write_json
 from apo.prompts.template import placeholders
 from apo.report.wording import count
 from apo.runs.folder import RunFolder
+from apo.runs.resumption import stored_choices
 from apo.starter import samples
 from apo.starter.drafting import draft, rows_wanted
 from apo.starter.project_file import project_text
 
 _PROJECT = Path("apo.yaml")
 _PROJECT_SCHEMA, _EXAMPLES_SCHEMA = ".apo/apo.schema.json", ".apo/examples.schema.json"
-_USUAL_SUFFIXES = ("json", "jsonl", "csv", "tsv", "yaml", "yml", "xlsx")
 
 
 @dataclass(frozen=True)
@@ -60,10 +58,8 @@ def main(call: Invocation, terminal: Terminal) -> int:
 
 def go_on(folder: RunFolder, changes: Mapping[str, Any], terminal: Terminal) -> int:
     """`apo resume` and `apo reply` come here for a run that was drafting examples."""
-    stored = folder.read("settings")
-    with chdir(folder.path / stored["cwd"]):
-        settings = from_layer(merge(restored(stored["chosen"]), layer(changes)))
-        return _start(settings, rows_wanted(folder), terminal, folder)
+    with stored_choices(folder, changes) as chosen:
+        return _start(from_layer(chosen), rows_wanted(folder), terminal, folder)
 
 
 def _named_files(words: Sequence[str]) -> dict[str, Typed]:
@@ -117,7 +113,7 @@ def _corpus(settings: Settings) -> Path | None:
     named = settings.examples_file
     if named and named.suffix != ".json":
         return named
-    usual = [named] if named else [settings.folder / f"examples.{suffix}" for suffix in _USUAL_SUFFIXES]
+    usual = [named] if named else settings.usual_examples_files
     return next((path for path in usual if path.exists() and not _is_blank(path)), None)
 
 

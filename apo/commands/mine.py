@@ -1,18 +1,17 @@
 """`apo mine`."""
 
 from collections.abc import Mapping
-from contextlib import chdir
 from typing import Any
 
 from apo.cli.argv import Invocation
 from apo.cli.terminal import Terminal
-from apo.config.compose import compose, from_layer, restored
-from apo.config.layers import layer, merge
+from apo.config.compose import compose, from_layer
 from apo.config.options import build
 from apo.mining.miner import Miner
 from apo.mining.options import Options
 from apo.mining.result import Mined
 from apo.runs.folder import RunFolder
+from apo.runs.resumption import stored_choices
 
 
 def main(call: Invocation, terminal: Terminal) -> int:
@@ -30,9 +29,7 @@ def main(call: Invocation, terminal: Terminal) -> int:
 
 def go_on(folder: RunFolder, changes: Mapping[str, Any], terminal: Terminal) -> int:
     """The miner writes nothing until its run has ended, so starting over finds the same rows."""
-    stored = folder.read("settings")
-    chosen = merge(restored(stored["chosen"]), layer(changes))
-    with chdir(folder.path / stored["cwd"]):
+    with stored_choices(folder, changes) as chosen:
         options = build(Options, chosen.pop("mine"))
         return _finish(Miner(options, from_layer(chosen)).run(terminal, folder), terminal)
 

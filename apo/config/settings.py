@@ -105,6 +105,11 @@ class Settings:
     def models(self) -> dict[Role, Model]:
         return {"task": self.model, "optimizer": self.optimizer, "judge": self.judge_model}
 
+    @property
+    def usual_examples_files(self) -> list[Path]:
+        """Where the examples are looked for if `examples_file` is not set. The first is the default."""
+        return [self.folder / f"examples.{suffix}" for suffix in ("json", "jsonl", "csv", "tsv", "yaml", "yml", "xlsx")]
+
     def read_prompt(self) -> PromptFile:
         if self.prompt is None:
             return PromptFile.read(self.prompt_file)

@@ -42,13 +42,13 @@ class Miner:
 
     def preview(self) -> dict[str, Any]:
         """What was found, and the most calls that calibration could take."""
-        most, rows = 0, self._pool.unbalanced
+        most, rows = 0.0, self._pool.unbalanced
         if self._options.calibrate:
             plan, share = self._plan(), self._options.adversarial
             variants = int(len(plan.task.examples) * share / (1 - share))
             trials = (len(plan.task.examples) + variants) * plan.settings.repeats
             most = trials * sum(plan.task.calls_per_row().values()) + variants * _CALLS_FOR_A_VARIANT
-        return {**self._result(rows, written=False).to_json(), "most_calls": most}
+        return {**self._result(rows, written=False).to_json(), "most_calls": round(most)}
 
     def run(self, audience: Audience, folder: RunFolder | None = None) -> Mined:
         allowance, chosen, sealed, pass_rate = Allowance(audience), self._pool.unbalanced, None, None

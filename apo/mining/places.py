@@ -5,7 +5,6 @@ from pathlib import Path
 from apo.config.settings import Settings
 
 _SKILLS = (".claude/skills/{}/SKILL.md", "skills/{}/SKILL.md", ".claude/commands/{}.md")
-_EXAMPLES = ("json", "jsonl", "csv", "tsv", "yaml", "yml", "xlsx")
 
 
 def prompt_file(settings: Settings, skill: str | None) -> Path:
@@ -16,7 +15,7 @@ def prompt_file(settings: Settings, skill: str | None) -> Path:
 
 
 def examples_file(settings: Settings) -> Path:
-    usual = [settings.folder / f"examples.{suffix}" for suffix in _EXAMPLES]
+    usual = settings.usual_examples_files
     return settings.examples_file or next((path for path in usual if path.exists()), usual[0])
 
 

@@ -50,6 +50,18 @@ def edits_between(old: str, new: str, why: str = "") -> list[Edit]:
     return [Edit(offsets[a], offsets[b], "".join(after[c:d]), why) for tag, a, b, c, d in changes if tag != "equal"]
 
 
+def numbered_edits(old: str, new: str) -> list[Edit]:
+    """The edits that a user can take one by one: each run of changed lines, and each paragraph of an addition."""
+    edits = []
+    for edit in edits_between(old, new):
+        boundary = r"(?<=[^\n]\n)(?=\n+[^\n])" if edit.text.startswith("\n") else r"(?<=\n\n)(?=[^\n])"
+        divisible = edit.start == edit.end and "```" not in edit.text
+        paragraphs = re.split(boundary, edit.text) if divisible else [edit.text]
+        distinct = len(set(paragraphs)) == len(paragraphs)  # an edit that repeats another is not made twice
+        edits += [Edit(edit.start, edit.end, text) for text in paragraphs] if distinct else [edit]
+    return edits
+
+
 def find_and_replace(text: str, find: str, replace: str, why: str = "") -> Edit:
     """Raises ValueError, in words for a model, unless `find` stands in `text` exactly once."""
     whole = _ended(text)

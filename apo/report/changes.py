@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from apo.prompts.edits import Edit, apply_edits, changed_lines, edits_between
+from apo.prompts.edits import Edit, apply_edits, changed_lines, numbered_edits
 from apo.report.contest import Contest, Effect, Entrant
 from apo.report.wording import count
 
@@ -22,7 +22,7 @@ class Cause:
 
 @dataclass(frozen=True)
 class Change:
-    """One run of changed lines. `apo apply edits=NUMBER` takes it."""
+    """One run of changed lines, or one added paragraph. `apo apply edits=NUMBER` takes it."""
 
     number: int
     line: int
@@ -42,7 +42,7 @@ class Dropped:
 
 
 def changes(original: str, best: str, contest: Contest) -> list[Change]:
-    edits, origins, lines = edits_between(original, best), list(_origins(original, contest)), _lines(original)
+    edits, origins, lines = numbered_edits(original, best), list(_origins(original, contest)), _lines(original)
     ended = original.removesuffix("\n") + "\n"
     found, line, position = [], 0, 0
     for number, edit in enumerate(edits, 1):

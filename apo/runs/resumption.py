@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from apo.config.compose import from_layer, restored
-from apo.config.layers import ROLE_KEYS, dotted_keys, layer, merge
+from apo.config.layers import ROLE_KEYS, Plain, dotted_keys, layer, merge
 from apo.config.options import OBJECT
 from apo.errors import UsageError
 from apo.prompts.file import PromptFile
@@ -19,19 +19,26 @@ _MAY_CHANGE_IN_A_MODEL = {"api_key_env", "timeout"}
 
 
 @contextmanager
+def stored_choices(folder: RunFolder, overrides: Mapping[str, Any]) -> Iterator[Plain]:
+    """What the user chose for the run, with `overrides` over it, inside the folder that it was started from."""
+    stored = folder.read("settings")
+    with chdir(folder.path / stored["cwd"]):
+        yield merge(restored(stored["chosen"]), layer(overrides))
+
+
+@contextmanager
 def stored_plan(folder: RunFolder, overrides: Mapping[str, Any]) -> Iterator[Plan]:
     """The run's plan, inside the folder that it was started from. Raises UsageError if its inputs have changed."""
-    stored, changes = folder.read("settings"), layer(overrides)
-    for key, value in changes.items():
+    stored = folder.read("settings")
+    for key, value in layer(overrides).items():
         if not _may_change(key, value):
             name = max(dotted_keys({key: value}), key=len).removesuffix(".type")
             raise UsageError(
                 f"{name} cannot change in a resumed run; budget.*, concurrency, write and a model's timeout and "
                 "api_key_env can. Start a new run instead: the cache still holds the replies."
             )
-    with chdir(folder.path / stored["cwd"]):
-        settings = from_layer(merge(restored(stored["chosen"]), changes))
-        plan = Plan.of(settings, searching=stored["command"] == "optimize")
+    with stored_choices(folder, overrides) as chosen:
+        plan = Plan.of(from_layer(chosen), searching=stored["command"] == "optimize")
         prompt = plan.task.prompt
         if folder.applied and prompt.data == folder.prompt("applied").read_bytes():
             original = replace(PromptFile.read(folder.prompt("original")), path=prompt.path)

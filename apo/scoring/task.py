@@ -1,7 +1,7 @@
 """What a run measures: a prompt, its rows, and the way from the two to outcomes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
@@ -45,8 +45,8 @@ class Task(ABC):
         """One outcome for each trial. The same trial and `sample` give the same outcome."""
 
     @abstractmethod
-    def calls_per_row(self) -> dict[Role, int]:
-        """The most calls that one trial takes."""
+    def calls_per_row(self) -> Mapping[Role, float]:
+        """The most calls that one trial takes: a fraction, where one call serves many."""
 
     @abstractmethod
     def preview(self) -> str:

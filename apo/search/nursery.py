@@ -17,6 +17,7 @@ from apo.search.candidate import Candidate
 from apo.search.proposals import Proposal
 
 _TRIES = 2
+_HOPELESS = 8  # requests, if not one has had a usable reply
 _FIRST_ROWS, _FIRST_CHARACTERS = 2000, 2_000_000
 """How much is protected from the start. Any other row is, once the optimizer is shown it."""
 
@@ -42,17 +43,21 @@ class Nursery:
         self.original = Candidate(0, run.plan.task.prompt.text, reason="the original")
         self._by_text = {self.original.text.rstrip(): self.original}
         self._usable = False
-        self._last_fault: str | None = None
+        self._faults: list[str] = []
 
     @property
     def unanswered(self) -> str | None:
         """If the optimizer was asked and never gave a usable reply: why the last one was not."""
-        return None if self._usable else self._last_fault
+        return self._faults[-1] if self._faults and not self._usable else None
+
+    @property
+    def hopeless(self) -> bool:
+        return not self._usable and len(self._faults) >= _HOPELESS
 
     def heard(self, answers: Sequence[Answer | str]) -> None:
         for answer in answers:
             if isinstance(answer, str):
-                self._last_fault = answer.rstrip(".")
+                self._faults.append(answer.rstrip("."))
             else:
                 self._usable = True
 

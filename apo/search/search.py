@@ -218,6 +218,8 @@ class Search:
                 return "threshold"
             if not (card.failures or self._chooses_itself):
                 return "perfect"
+        if self._nursery.hopeless:
+            return "optimizer"
         rounds = self.run.gateway.budget.rounds
         if rounds and self.round >= rounds:
             return "budget.rounds"

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from apo import Example, PromptFile, Settings, UsageError, examples_from, fields, placeholders, read_examples
 
-_SUFFIXES = ("jsonl", "csv", "tsv", "yaml", "yml", "xlsx")
-
 
 @dataclass(frozen=True)
 class Rows:
@@ -31,7 +29,7 @@ class Rows:
         if settings.examples is not None:
             inline = examples_from(settings.examples, "examples", settings.columns, placeholders=names)
             return cls(prompt, inline, read(settings.test_file), "examples")
-        path = settings.examples_file or _usual_file(settings.folder)
+        path = settings.examples_file or _usual_file(settings)
         return cls(prompt, read(path), read(settings.test_file), str(path or settings.folder / "examples.json"))
 
     @property
@@ -63,10 +61,9 @@ class Rows:
         return found
 
 
-def _usual_file(folder: Path) -> Path | None:
-    if (folder / "examples.json").exists():
-        return folder / "examples.json"
-    found = [path for suffix in _SUFFIXES if (path := folder / f"examples.{suffix}").exists()]
+def _usual_file(settings: Settings) -> Path | None:
+    default, *others = settings.usual_examples_files
+    found = [default] if default.exists() else [path for path in others if path.exists()]
     if len(found) > 1:
         raise UsageError(f"Both {found[0]} and {found[1]} exist. Choose one with examples_file=FILE.")
     return found[0] if found else None

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from apo import Example, Message, apply_edits, render
 from apo.examples.split import split
-from apo.prompts.edits import edits_between, find_and_replace
+from apo.prompts.edits import edits_between, find_and_replace, numbered_edits
 
 corpora = st.lists(st.integers(0, 150), min_size=1, max_size=120)
 texts = st.text("ab {}\n\t`<é", max_size=60)
@@ -69,3 +69,13 @@ def test_what_is_filled_in_stays_text(before, value, after):
     value += "{input}{{ input }}\\1"
     assert render(f"{before}.{{input}}.{after}", value) == (Message("user", f"{before}.{value}.{after}"),)
     assert render(before, value) == (Message("system", before), Message("user", value))
+
+
+@given(st.text("ab\n`", max_size=30), st.text("ab\n`", max_size=30))
+def test_all_the_numbered_edits_together_make_the_new_text(old, new):
+    assert apply_edits(old + "\n", numbered_edits(old + "\n", new + "\n")) == new + "\n"
+
+
+def test_added_paragraphs_can_be_taken_one_by_one():
+    _, second, _ = numbered_edits("Do it.\n", "Do it.\n\nOne.\n\nTwo.\nMore.\n\nThree.\n")
+    assert apply_edits("Do it.\n", [second]) == "Do it.\n\nTwo.\nMore.\n"

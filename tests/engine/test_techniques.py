@@ -98,3 +98,10 @@ def test_a_long_file_is_asked_for_as_edits(project):
     tickets.write(project, prompt=tickets.PROMPT + "Some background.\n" * 200)
     _, chats = requests("beam", budget={"rounds": 1})
     assert all("<edits>" in chat[0].content and "<revised_prompt>" not in chat[0].content for chat in chats)
+
+
+def test_a_patient_technique_stops_when_the_optimizer_never_gives_a_usable_reply(project):
+    tickets.write(project)
+    result, chats = requests("gepa", lambda _: "eh")
+    assert result.stopped_by == "optimizer"
+    assert len(chats) <= 20

@@ -38,7 +38,8 @@ class Harness(Scorer):
         path = self.config or discover(settings.folder)
         if path is None:
             raise UsageError(
-                f"{settings.folder.resolve()} has no eval.yaml, here or in eval/. Name it with --config FILE."
+                f"{settings.folder.resolve()} has no eval.yaml, here or in eval/. Name it with --config FILE. "
+                "Without one, a model is named as model=NAME, not --model."
             )
         return load(self, path, settings)
 

@@ -43,7 +43,7 @@ class HarnessTask(Task):
         agent = self.bench.agent
         return f"the {agent.spec.type} runner" + (f" with {agent.model}" if agent.model else "")
 
-    def calls_per_row(self) -> dict[Role, Any]:
+    def calls_per_row(self) -> dict[Role, float]:
         """A batch holds the learning cases or the sealed ones: about half."""
         return {"task": min(1, 2 / len(self.cases)) if self.bench.config.batch else 1, "judge": self.panel.calls}
 
