@@ -19,6 +19,7 @@ from loopback import Server
 
 PROMPT, IN_FLIGHT, DELAY = "Answer yes or no.", 64, 0.05
 QUIET = {
+    "PYTHONDONTWRITEBYTECODE": "",  # an installed package has its bytecode
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "PROMPTFOO_DISABLE_TELEMETRY": "1",
     "PROMPTFOO_DISABLE_UPDATE": "1",

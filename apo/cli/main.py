@@ -1,5 +1,7 @@
 """The entry point: run a command, and turn a failure into a message and an exit code."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -19,6 +21,7 @@ _CAN_DRY_RUN = ("optimize", "eval", "validate", "regress", "mine")
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if argv is None else argv
+    atexit.register(gc.freeze)  # A last collection of every module's objects would take a tenth of a short command.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,18 +1,21 @@
 """What a run may spend, and what it has."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from apo.models.chat import Reply
+
+_Count = Annotated[int, Field(gt=0, le=10**15)]
 
 
 @dataclass(frozen=True)
 class Budget:
     """Ceilings over all roles, the final check included. None is no ceiling."""
 
-    calls: PositiveInt | None
-    tokens: PositiveInt | None
+    calls: _Count | None
+    tokens: _Count | None
     dollars: PositiveFloat | None
     minutes: PositiveFloat | None
     rounds: PositiveInt | None
