@@ -6,7 +6,11 @@ from apo import signals as signals
 from apo.api import evaluate, optimize, resume
 from apo.approving import approve
 from apo.config.settings import Settings
-from apo.documents import check, parse_json, parse_yaml, read_document, write_table
+from apo.documents.export import write_table
+from apo.documents.json_text import parse_json
+from apo.documents.reading import read_document
+from apo.documents.validation import check
+from apo.documents.yaml_text import parse_yaml
 from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
 from apo.examples.audit import Audit, Finding, audit
 from apo.examples.example import Example, Input, fold, label_set, words

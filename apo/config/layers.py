@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from apo.config.options import OBJECT, Typed, as_path, untyped
-from apo.documents import read_document
+from apo.documents.reading import read_document
 from apo.errors import UsageError
 from apo.keys import refuse_keys
 from apo.plugin import Plugin

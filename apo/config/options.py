@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 from pydantic import TypeAdapter, ValidationError
 
-from apo.documents import parse_yaml
+from apo.documents.yaml_text import parse_yaml
 from apo.errors import UsageError, did_you_mean
 from apo.models.model import Model
 from apo.plugin import Plugin

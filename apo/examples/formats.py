@@ -7,7 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from apo.documents import LARGEST_FILE, json_values, parse_yaml
+from apo.documents.json_text import json_values
+from apo.documents.limits import LARGEST_FILE
+from apo.documents.yaml_text import parse_yaml
 from apo.errors import UsageError
 from apo.examples import promptfoo
 from apo.examples.columns import USUAL_INPUTS, Wanted

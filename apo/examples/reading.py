@@ -8,7 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from apo.documents import LARGEST_FILE, check, parse_json
+from apo.documents.json_text import parse_json
+from apo.documents.limits import LARGEST_FILE
+from apo.documents.validation import check
 from apo.errors import UsageError
 from apo.examples.columns import SPECIAL, Layout, Wanted, find_layout
 from apo.examples.example import Example, fold, label_set, plain_name

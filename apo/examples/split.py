@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from apo.documents import check
+from apo.documents.validation import check
 from apo.errors import UsageError
 from apo.examples.example import Example, fold, label_set
 from apo.files import write_json

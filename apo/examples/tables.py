@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
-from apo.documents import LARGEST_FILE, MOST_VALUES
+from apo.documents.limits import LARGEST_FILE, MOST_VALUES
 from apo.errors import UsageError
 from apo.examples.example import plain_name
 from apo.files import MB

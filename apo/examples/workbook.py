@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from apo.documents import LARGEST_FILE
+from apo.documents.limits import LARGEST_FILE
 from apo.errors import UsageError
 from apo.examples.tables import HEADER_WITHIN, Line, bounded, find_header, known
 from apo.files import MB, read_bytes

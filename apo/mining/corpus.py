@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from apo.config.settings import Columns
-from apo.documents import LARGEST_FILE
+from apo.documents.limits import LARGEST_FILE
 from apo.errors import UsageError
 from apo.examples.example import Example
 from apo.examples.reading import examples_from, read_examples

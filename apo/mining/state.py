@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from apo.documents import check, parse_json
+from apo.documents.json_text import parse_json
+from apo.documents.validation import check
 from apo.errors import UsageError
 from apo.examples.example import Example
 from apo.files import read_text, write_json

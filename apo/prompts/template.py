@@ -9,7 +9,8 @@ from typing import Any
 
 import yaml
 
-from apo.documents import parse_json, parse_yaml
+from apo.documents.json_text import parse_json
+from apo.documents.yaml_text import parse_yaml
 from apo.errors import UsageError
 from apo.examples.example import Input
 from apo.files import as_text

@@ -10,7 +10,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from apo.documents import check, parse_json
+from apo.documents.json_text import parse_json
+from apo.documents.validation import check
 from apo.errors import UsageError
 from apo.examples.example import Example
 from apo.files import cache_dir, digest, read_text, write_file

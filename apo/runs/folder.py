@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from apo.documents import check
+from apo.documents.validation import check
 from apo.errors import UsageError
 from apo.files import decode, write_file, write_json
 from apo.prompts.edits import unified_diff
