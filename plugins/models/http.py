@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlsplit
 
-from apo import Model, UsageError
+from apo import Model, ModelError, UsageError
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request, Response
 
 _BODY_LIMIT = 16 << 20
 _CONNECT_SECONDS = 10.0
+_LEAST_THINKING = 1024  # tokens that Anthropic takes as a thinking budget
 _NO_KEY = "apo-sends-no-key"  # DSPy insists on a key, so it is given this one, which the transport takes out
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
 
@@ -59,6 +60,13 @@ class HttpModel(Model):
     def secrets(self) -> tuple[str, ...]:
         key = os.environ.get(self.key_variable() or "", "").strip()
         return (key,) if key else ()
+
+    def own_limit(self) -> int | None:
+        """One in `extra_body` is what the server sees."""
+        extra = self.params.get("extra_body", {})
+        limits = [extra.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens")]
+        limits.append(extra.get("generationConfig", {}).get("maxOutputTokens"))
+        return next(filter(None, limits), super().own_limit())
 
     def blank_request(self) -> "Request":
         if not self.speaks_chat():
@@ -111,25 +119,49 @@ class HttpEngine:
     def complete(self, request: "Request") -> "Response":
         from dspy.lm15 import Config, ServerError
 
-        config = request.config
+        request, config = replace(request, model=self._name), request.config
         if self._chat:
             sent = config.extensions or {}
             limit = None if "max_completion_tokens" in sent else config.max_tokens
             config = Config(max_tokens=limit, extensions=config.extensions)
         elif self._anthropic and config.reasoning and config.max_tokens:
-            # DSPy would add the thinking budget to the limit, past what the run's budget has set aside.
-            config = replace(config, extensions={**(config.extensions or {}), "max_tokens": config.max_tokens})
-        response: Response = self._client.complete(replace(request, model=self._name, config=config))
+            fields = self._thinking_within(config.max_tokens, request)
+            config = replace(config, extensions=fields | (config.extensions or {}))
+        elif own := (config.extensions or {}).get("generationConfig"):
+            # Gemini keeps every setting here, the token limit too, and DSPy would replace them all.
+            merged = self._translated(request).get("generationConfig", {}) | own
+            config = replace(config, extensions={**(config.extensions or {}), "generationConfig": merged})
+        response: Response = self._client.complete(replace(request, config=config))
         if self._chat and not (response.provider_data or {}).get("choices"):
             raise ServerError("the reply is not a chat completion")
         for change in response.adaptations:
-            if change.action != "defaulted" and change.field not in self._warned:
-                self._warned.add(change.field)
-                log.warning("%s: %s was %s: %s", self._label, change.field, change.action, change.reason)
+            if change.action != "defaulted":
+                self._warn(change.field, f"{change.action}: {change.reason}")
         return response
 
     def close(self) -> None:
         self._transport.pool.close()
+
+    def _translated(self, request: "Request") -> Any:
+        """The body that DSPy would send, without `extra_body`."""
+        plain = replace(request, config=replace(request.config, extensions=None))
+        return json.loads(self._client.build_request(plain, stream=False).body)
+
+    def _thinking_within(self, limit: int, request: "Request") -> dict[str, Any]:
+        """DSPy would add Anthropic's thinking budget to the limit, past what the run's budget has set aside."""
+        thinking = self._translated(request).get("thinking", {})
+        if thinking.get("budget_tokens", 0) < limit:
+            return {"max_tokens": limit}
+        if limit <= _LEAST_THINKING:
+            raise ModelError(f"{self._label}: `reasoning_effort` needs a `max_tokens` above {_LEAST_THINKING}.")
+        budget = max(_LEAST_THINKING, limit // 2)
+        self._warn("the thinking budget", f"lowered to {budget} tokens: it must be less than max_tokens")
+        return {"max_tokens": limit, "thinking": thinking | {"budget_tokens": budget}}
+
+    def _warn(self, setting: str, change: str) -> None:
+        if setting not in self._warned:
+            self._warned.add(setting)
+            log.warning("%s: %s was %s", self._label, setting, change)
 
 
 class _Transport:

@@ -55,6 +55,9 @@ class Provider(HttpModel):
             raise UsageError(
                 f"{self.name} needs `model.url=https://RESOURCE.openai.azure.com` and `model.api_key_env`."
             )
+        if self.params.get("stop") and self._definition().dialect == "openai-responses":
+            # DSPy would hang up at the word, before the count of billed tokens arrives.
+            raise UsageError(f"params of {self.name}: the Responses API has no `stop`. Leave it out.")
         super().check()
 
     def known_price(self) -> Price | None:
@@ -69,7 +72,10 @@ class Provider(HttpModel):
 
     def output_limit(self) -> int:
         listing = _listing(*self.route())
-        usual = _REASONING_TOKENS if listing.get("supports_reasoning") else super().output_limit()
+        asked_to_reason = self.params.get("reasoning_effort", "none") != "none"
+        # A server on this machine may have less context than that.
+        reasons = listing.get("supports_reasoning") or (asked_to_reason and not self._definition().placeholder_key)
+        usual = _REASONING_TOKENS if reasons else super().output_limit()
         return self.own_limit() or int(min(usual, listing.get("max_output_tokens") or usual))
 
     def _definition(self) -> Any:

@@ -8,11 +8,13 @@ import sys
 import threading
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from loopback import DRIP, DROP, HANG, Raw, Server, completion, error
 
 import apo
+from apo.models import dispatch
 from apo.testing import ScriptedModel
 
 HTML = Raw(200, "<html>Sign in to the network</html>", {"Content-Type": "text/html"})
@@ -207,3 +209,18 @@ def test_ctrl_c_does_not_wait_for_a_hung_call_and_keeps_what_arrived(project, cl
         server.answer = lambda _: "ok"
         assert cli("resume", "--json").json["score"] == 100
     assert [text(body) for body in server.requests[7:]] == ["row 6", "row 7", "row 8", "row 9"]
+
+
+def test_a_retry_after_of_a_day_is_cut_to_a_minute(ask, served, monkeypatch):
+    waits = []
+
+    class Hurried(threading.Event):
+        def wait(self, timeout=None):
+            waits.append(timeout)
+            return super().wait(min(timeout, 0.01))
+
+    monkeypatch.setattr(dispatch, "threading", SimpleNamespace(**vars(threading) | {"Event": Hurried}))
+    answers = iter([error(429, "slow down", headers={"Retry-After": "86400"}), "ok"])
+    with Server(lambda _: next(answers)) as server:
+        assert ask(served(server), 1).score == 100
+    assert max(waits) == pytest.approx(60, abs=2)

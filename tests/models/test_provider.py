@@ -1,5 +1,5 @@
 import pytest
-from loopback import Raw, Server, error
+from loopback import Raw, Server, completion, error
 
 import apo
 from apo.plugins.models.provider import Provider
@@ -13,11 +13,24 @@ ANTHROPIC = {
     "model": "claude-sonnet-4-5",
     "content": [{"type": "thinking", "thinking": "hm", "signature": "s"}, {"type": "text", "text": "ok"}],
     "stop_reason": "end_turn",
-    "usage": {"input_tokens": 4, "cache_read_input_tokens": 3, "cache_creation_input_tokens": 0, "output_tokens": 3},
+    "usage": {"input_tokens": 4, "cache_read_input_tokens": 2, "cache_creation_input_tokens": 1, "output_tokens": 3},
 }
 GEMINI = {
     "candidates": [{"content": {"role": "model", "parts": [{"text": "ok"}]}, "finishReason": "STOP"}],
     "usageMetadata": {"promptTokenCount": 7, "candidatesTokenCount": 1, "thoughtsTokenCount": 2, "totalTokenCount": 10},
+}
+
+OPENAI = completion("ok", usage=(7, 3)).body
+OPENAI["usage"] |= {"prompt_tokens_details": {"cached_tokens": 3}, "completion_tokens_details": {"reasoning_tokens": 2}}
+RESPONSES = {
+    "status": "completed",
+    "output": [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "ok"}]}],
+    "usage": {
+        "input_tokens": 7,
+        "input_tokens_details": {"cached_tokens": 3},
+        "output_tokens": 3,
+        "output_tokens_details": {"reasoning_tokens": 2},
+    },
 }
 
 
@@ -58,10 +71,56 @@ def test_anthropic_gets_its_messages_api(call):
     assert (result.score, result.tokens["task"]) == (100, 10)
 
 
-def test_anthropics_thinking_stays_inside_the_token_limit(call):
-    params = {"reasoning_effort": "low", "max_tokens": 9000}
+@pytest.mark.parametrize(("effort", "limit"), [("low", 9000), ("high", 9000), ("low", 1025)])
+def test_anthropics_thinking_stays_inside_the_token_limit(call, effort, limit):
+    params = {"reasoning_effort": effort, "max_tokens": limit}
     server, _ = call("anthropic/claude-sonnet-4-5", Raw(body=ANTHROPIC), params=params)
-    assert server.requests[0]["thinking"]["budget_tokens"] < server.requests[0]["max_tokens"] == 9000
+    assert 1024 <= server.requests[0]["thinking"]["budget_tokens"] < server.requests[0]["max_tokens"] == limit
+
+
+def test_a_limit_with_no_room_for_anthropics_thinking_stops_the_run(call):
+    with pytest.raises(apo.ModelError, match="above 1024"):
+        call("anthropic/claude-sonnet-4-5", params={"reasoning_effort": "low", "max_tokens": 1024})
+
+
+def test_geminis_own_settings_join_the_translated_ones_and_the_budgets_limit(call):
+    params = {"temperature": 0.5, "extra_body": {"generationConfig": {"topK": 3}}}
+    server, _ = call("gemini/gemini-2.5-pro", Raw(body=GEMINI), {"tokens": 100_000}, params=params)
+    assert server.requests[0]["generationConfig"] == {"temperature": 0.5, "topK": 3, "maxOutputTokens": 25_000}
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "limit"),
+    [
+        ("gemini/unlisted", {}, 4096),
+        ("gemini/unlisted", {"reasoning_effort": "high"}, 25_000),
+        ("gemini/unlisted", {"extra_body": {"generationConfig": {"maxOutputTokens": 60_000}}}, 60_000),
+        ("vllm/mine", {"reasoning_effort": "high"}, 4096),
+        ("vllm/mine", {"extra_body": {"max_tokens": 60_000}}, 60_000),
+    ],
+)
+def test_the_budget_sets_aside_what_a_reply_may_take(name, params, limit):
+    assert Provider(name=name, params=params).output_limit() == limit
+
+
+def test_the_responses_api_gets_its_own_names_and_takes_no_stop(call):
+    params = {"reasoning_effort": "high", "max_tokens": 50}
+    server, _ = call("openai/gpt-5-pro", Raw(body=RESPONSES), params=params)
+    body = server.requests[0]
+    assert server.paths == ["/v1/responses"]
+    assert (body["instructions"], body["max_output_tokens"], body["reasoning"]) == ("Be brief.", 50, {"effort": "high"})
+    with pytest.raises(apo.UsageError, match="no `stop`"):
+        call("openai/gpt-5-pro", params={"stop": "END"})
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [("openai/m", OPENAI), ("openai/gpt-5-pro", RESPONSES), ("anthropic/m", ANTHROPIC), ("gemini/m", GEMINI)],
+)
+def test_cached_and_reasoning_tokens_are_counted_and_paid_for_once(call, name, body):
+    _, result = call(name, Raw(body=body), price={"input": 1, "output": 10})
+    reply = result.outcomes[0].reply
+    assert (reply.input_tokens, reply.output_tokens, reply.dollars) == (7, 3, pytest.approx(37e-6))
 
 
 def test_gemini_gets_generate_content_and_its_thoughts_are_counted(call):
