@@ -17,6 +17,7 @@ from apo.examples.example import Example, Input, fold, label_set, words
 from apo.examples.reading import examples_from, read_examples
 from apo.examples.split import SealedRows
 from apo.files import as_text, cache_dir, digest, read_text, write_file, write_json
+from apo.keys import Secrets, is_secret
 from apo.mining.api import mine
 from apo.models.budget import SearchOver, Spend
 from apo.models.chat import Chat, Message, Reply, Role, Transient
@@ -98,6 +99,7 @@ __all__ = [
     "SealedRows",
     "Search",
     "SearchOver",
+    "Secrets",
     "Settings",
     "Spend",
     "Tally",
@@ -130,6 +132,7 @@ __all__ = [
     "fields",
     "fold",
     "hookimpl",
+    "is_secret",
     "label_set",
     "mine",
     "optimize",
