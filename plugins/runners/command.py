@@ -17,6 +17,7 @@ from apo import (
     PromptFile,
     Reply,
     Runner,
+    Secrets,
     Settings,
     UsageError,
     as_text,
@@ -25,7 +26,6 @@ from apo import (
 )
 
 from .command_line import CommandLine
-from .secrets import Secrets
 from .workspace import Tree, plant, private, scratch, unread, was_read, watch
 
 

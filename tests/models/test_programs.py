@@ -154,3 +154,13 @@ def test_a_key_that_a_failing_program_prints_is_blanked(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "a-key-of-some-length")
     script = "import os, sys; sys.exit('bad key ' + os.environ['SOME_API_KEY'])"
     assert apo.run_program([sys.executable, "-c", script], timeout=30).failure == "exited with code 1: bad key [secret]"
+
+
+@pytest.mark.parametrize("name", ["MY_API_KEY", "AUTHORIZATION", "SITE_PAT", "PGPASSWORD"])
+def test_settings_errors_and_output_agree_on_what_is_secret(ask, monkeypatch, name):
+    monkeypatch.setenv(name, secret := "4f9a1c77e2b04d58")
+    said = apo.run_program([sys.executable, "-c", f"raise SystemExit('{secret}')"], timeout=30)
+    assert said.failure == "exited with code 1: [secret]"
+    assert apo.Secrets().including({name: secret}).hide(secret) == f"[{name}]"
+    with pytest.raises(apo.UsageError, match="takes no key"):
+        ask({"type": "command", "command": ["echo", secret]}, 1)

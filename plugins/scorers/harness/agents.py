@@ -13,10 +13,9 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt
 
-from apo import Finished, ModelError, as_text, run_program, write_json
+from apo import Finished, ModelError, Secrets, as_text, is_secret, run_program, write_json
 
 from ...runners.command_line import CommandLine
-from ...runners.secrets import Secrets, is_secret
 from .capture import Capture
 from .config import Environment, PathRule, Permissions, RunnerSpec
 from .transcript import json_lines

@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from apo import Reply
+from apo import Reply, Secrets
 
-from ...runners.secrets import Secrets
 from . import transcript
 
 Content = str | Mapping[str, str]

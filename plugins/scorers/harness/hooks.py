@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from apo import ModelError, read_document, run_program
+from apo import ModelError, Secrets, read_document, run_program
 
-from ...runners.secrets import Secrets
 from .config import Hook
 
 log = logging.getLogger("apo")

@@ -6,11 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from apo import Model, PromptFile, Settings, UsageError, as_text, did_you_mean, read_document, read_text, sample_name
+from apo import (
+    Model,
+    PromptFile,
+    Secrets,
+    Settings,
+    UsageError,
+    as_text,
+    did_you_mean,
+    read_document,
+    read_text,
+    sample_name,
+)
 
 from ...models import claude_code
 from ...models.provider import Provider
-from ...runners.secrets import Secrets
 from ...runners.workspace import Tree, private
 from . import obstacles, skills
 from .agents import AGENTS, Agent, ClaudeCode, Cli, Launch

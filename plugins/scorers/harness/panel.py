@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 from statistics import median_low
 
-from apo import Answer, Call, Chat, Gateway, Message, Model, Reply, Spend, Unreadable, run_program
+from apo import Answer, Call, Chat, Gateway, Message, Model, Reply, Secrets, Spend, Unreadable, run_program
 
-from ...runners.secrets import Secrets
 from ...runners.workspace import Tree, contents, scratch
 from . import python_judges
 from .agents import AGENTS, Launch

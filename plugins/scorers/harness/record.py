@@ -6,9 +6,8 @@ from typing import Any
 
 import yaml
 
-from apo import UsageError, as_text, read_document, read_text, write_json
+from apo import Secrets, UsageError, as_text, read_document, read_text, write_json
 
-from ...runners.secrets import Secrets
 from . import transcript
 from .capture import METRICS, MODIFIED, Capture, Content, content_of, save_files
 from .cases import Case
