@@ -1,6 +1,5 @@
 """The cells of an xlsx workbook, as its user sees them."""
 
-import io
 import re
 import warnings
 from collections.abc import Collection, Iterator
@@ -8,17 +7,13 @@ from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 from apo.documents.limits import LARGEST_FILE
 from apo.errors import UsageError
 from apo.examples.tables import HEADER_WITHIN, Line, bounded, find_header, known
-from apo.files import MB, read_bytes
+from apo.examples.workbook_parts import Parts
+from apo.files import read_bytes
 
-LARGEST_UNPACKED = 256 * MB
-MOST_EXPANSION = 100
-
-_ALWAYS_SAFE = 8 * MB
 _FIXED_DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")
 
 
@@ -27,30 +22,24 @@ def sheet_lines(path: Path, headings: Collection[str]) -> list[Line]:
     data = read_bytes(path, LARGEST_FILE)
     try:
         with warnings.catch_warnings(action="ignore"):
-            _check_expansion(data, path)
-            book = _open(data, computed=False)
+            parts = Parts(data, path)
+            book = _open(parts, computed=False)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             sheet = sheets[0] if len(sheets) == 1 else _choose(sheets, path, headings)
-            return list(bounded(_lines(sheet, data, f"{path}, sheet `{sheet.title}`"), str(path)))
+            return list(bounded(_lines(sheet, parts, f"{path}, sheet `{sheet.title}`"), str(path)))
     except (UsageError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets the errors of zipfile, zlib and its XML parser through.
         raise UsageError(f"{path}: cannot read it as xlsx ({error}). Save it again, with no password.") from None
 
 
-def _check_expansion(data: bytes, path: Path) -> None:
-    unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist())
-    if unpacked > min(LARGEST_UNPACKED, max(_ALWAYS_SAFE, MOST_EXPANSION * len(data))):
-        raise UsageError(
-            f"{path}: unpacks to {unpacked // MB} MB, past the limit of {LARGEST_UNPACKED // MB} MB "
-            f"or {MOST_EXPANSION} times its size. Save the sheet as CSV."
-        )
+def _open(parts: Parts, computed: bool) -> Any:
+    from openpyxl.reader.excel import ExcelReader
 
-
-def _open(data: bytes, computed: bool) -> Any:
-    from openpyxl import load_workbook
-
-    book = load_workbook(io.BytesIO(data), read_only=True, data_only=computed, keep_links=False)
+    reader: Any = ExcelReader(parts.fp, read_only=True, data_only=computed, keep_links=False)
+    reader.archive = parts
+    reader.read()
+    book = reader.wb
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # Some programs declare a wrong size, which would cut rows off.
     return book
@@ -70,9 +59,9 @@ def _choose(sheets: list[Any], path: Path, headings: Collection[str]) -> Any:
     return best[0]
 
 
-def _lines(sheet: Any, data: bytes, source: str) -> Iterator[Line]:
+def _lines(sheet: Any, parts: Parts, source: str) -> Iterator[Line]:
     def results() -> Iterator[tuple[int, Any]]:
-        yield from enumerate(_open(data, computed=True)[sheet.title].rows, 1)
+        yield from enumerate(_open(parts, computed=True)[sheet.title].rows, 1)
 
     # Formulas and their results are separate readings of the file. Only both show that a result is missing.
     computed = results()
