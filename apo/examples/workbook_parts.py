@@ -19,6 +19,7 @@ MOST_HELD = 500_000
 
 _ALWAYS_SAFE = 8 * MB
 _MOST_READINGS = 8  # sheets can name the same part
+_EXCEL_ROWS = 1_048_576
 _STREAMED = ("row", "si")
 
 
@@ -59,21 +60,24 @@ class Parts(ZipFile):
                     raise
 
     def _measure(self, name: str, streamed: tuple[str, ...]) -> None:
-        depth = row_depth = in_row = mark = 0
+        depth = row_depth = in_row = mark = rows = 0
 
         def start(tag: str, attributes: list[str]) -> None:
-            nonlocal depth, row_depth, in_row, mark
+            nonlocal depth, row_depth, in_row, mark, rows
             depth += 1
             self._elements += 1
             if not row_depth:
                 mark = parser.CurrentByteIndex
-                if tag.rpartition(":")[2] in streamed:
+                if (kind := tag.rpartition(":")[2]) in streamed:
+                    rows += kind == "row"
                     row_depth, in_row = depth, 0
                     self._elements += len(attributes) // 2  # openpyxl keeps those of every row
             if row_depth:
                 in_row += 1 + len(attributes) // 2
             else:
                 self._held += 1 + len(attributes) // 2
+            if rows > _EXCEL_ROWS:
+                raise self._refusal(f"has a sheet of more than {_EXCEL_ROWS:,} rows")
             if in_row > MOST_HELD or self._held > MOST_HELD or self._elements > MOST_ELEMENTS:
                 raise self._refusal(
                     f"holds more than the limit of {MOST_ELEMENTS:,} XML elements, "
