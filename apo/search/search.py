@@ -192,6 +192,7 @@ class Search:
         """Called by the engine after the search, to say what held it back."""
         if why := self._nursery.unanswered:
             optimizer = self.settings.optimizer.label
+            why = why.removeprefix(f"{optimizer}: ")
             self.warn(
                 f"No reply from the optimizer, {optimizer}, was usable: {why}. Name a stronger one with optimizer=NAME."
             )
