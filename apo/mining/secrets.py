@@ -42,6 +42,13 @@ _OTHERS = (
 _SECRET_NAME = re.compile(
     rf"(?:{'|'.join(keyword.DENYLIST)}|token|api-key|passphrase|cookie|\bauth(?:orization)?)$", re.I
 )
+# JSON inside text, at any depth of escaping: a key, a flag in a list, or a `name` beside a `value`; then the value.
+_NAMED_IN_TEXT = re.compile(
+    r"""(?=["'](?:(?P<key>[\w .-]{1,60})\\{,7}["']\s{,9}(?::|,\s{,40}\\{,7}["']value\\{,7}["']\s{,9}:)"""
+    r"""|(?P<flag>--[\w-]{1,60})\\{,7}["']\s{,9},)"""
+    r"""\s{,40}(?P<quote>\\{,7}["'])(?P<value>.{,2000}?)(?<!\\)(?P=quote))"""
+)
+_SHORTEST_NUMBER = 4  # digits, as in a PIN; a smaller number under a name like `token` is a count
 _FLAG = re.compile(r"--[\w-]+")
 _WORD = re.compile(r"[\w+/.-]+=*", re.A)
 _BASE64 = re.compile(r"[\w+/-]{24,}", re.A)
@@ -75,7 +82,8 @@ def redacted(data: Any, seen: str = "") -> Any:
 def map_texts(data: Any, change: Callable[[str, str], str], name: str = "", depth: int = 0) -> Any:
     """JSON data with each text, keys too, put through `change`, which is also given the name that it stands under.
 
-    That is its key, the `name` beside a `value`, or the flag before it in a list.
+    That is its key, the `name` beside a `value`, or the flag before it in a list. A number that stands under a
+    secret's name counts as text.
     """
     if depth > _DEEPEST:
         return "…"
@@ -87,11 +95,16 @@ def map_texts(data: Any, change: Callable[[str, str], str], name: str = "", dept
     if isinstance(data, list):
         flags = [item if isinstance(item, str) and _FLAG.fullmatch(item) else name for item in (None, *data)]
         return [map_texts(item, change, flag, depth + 1) for item, flag in zip(data, flags, strict=False)]
+    if type(data) is int and len(str(data)) >= _SHORTEST_NUMBER and _SECRET_NAME.search(name):
+        return change(str(data), name)
     return change(data, name) if isinstance(data, str) else data
 
 
 def _spans(text: str) -> Iterator[Span]:
     yield from (match.span() for match in _KEY_BLOCK.finditer(text))
+    for match in _NAMED_IN_TEXT.finditer(text):
+        if match["value"] and _SECRET_NAME.search(match["key"] or match["flag"]):
+            yield match.span("value")
     entropy = Base64HighEntropyString()
     for match in _BASE64.finditer(text):
         if re.search(r"\d", match[0]) and entropy.calculate_shannon_entropy(match[0]) > entropy.entropy_limit:
