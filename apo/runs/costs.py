@@ -44,7 +44,7 @@ def budget_for(settings: Settings, task: Task, *, searching: bool) -> Budget:
             "Give it in dollars for a million tokens, as in model.price.input=0.25 model.price.output=2, "
             "or cap budget.tokens."
         )
-    paid = any(price not in (None, Price()) for price in prices) or (task.subject and task.calls_per_row().get("task"))
+    paid = any(price not in (None, Price()) for price in prices) or (task.subject and task.runs_prompt)
     if not (paid or settings.given & {"budget.dollars", "budget.type"}):
         budget = replace(budget, dollars=None)
     if not (searching or settings.given & {"budget.calls", "budget.type"}):

@@ -117,8 +117,7 @@ def _reason_not_to_write(run: Run, result: Result) -> str | None:
         return _TAKEN_BACK
     if settings.write != "auto":
         return None if settings.write == "always" else "write=never is set."
-    runs_prompt = task.calls_per_row().get("task")
-    if not ("model" in settings.given or (task.subject if runs_prompt else "judge_model" in settings.given)):
+    if not ("model" in settings.given or (task.subject if task.runs_prompt else "judge_model" in settings.given)):
         return f"You named no model, and a prompt tuned for {settings.model.label} may be worse on yours."
     if result.verdict == "unproven":
         diff = unified_diff(task.prompt.text, result.best, task.prompt.path.name)

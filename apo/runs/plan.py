@@ -89,7 +89,7 @@ class Plan:
             )
         if self.searching and self.split:
             found += self.split.warnings
-            if not self.split.sealed and self.task.calls_per_row().get("task"):
+            if not self.split.sealed and self.task.runs_prompt:
                 found.append(
                     f"{self._why_none_is_sealed()}: the score is in-sample, and a gain stays unproven. "
                     "Add new examples to prove one."
@@ -169,7 +169,7 @@ class Plan:
                 f"so no prompt can score above {self.audit.ceiling:.1f}. `apo validate` lists them."
             ]
         rows = len(self.split.learning) if self.searching and self.split else len(task.examples)
-        if not (rows and task.calls_per_row().get("task")):
+        if not (rows and task.runs_prompt):
             return []
         if threshold.target < 100 and not threshold.met(100 * (rows - 1) / rows):
             return [f"With {rows} rows, the threshold {threshold} means that all of them must pass."]

@@ -53,6 +53,11 @@ class Task(ABC):
         """One request as it would be sent, for a dry run."""
 
     @property
+    def runs_prompt(self) -> bool:
+        """False where only the prompt's text is graded, so that the rows are not the user's."""
+        return bool(self.calls_per_row().get("task"))
+
+    @property
     def subject(self) -> str | None:
         """What answers, if it is not the task model. A verdict holds for it alone."""
         return None

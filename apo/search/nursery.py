@@ -33,11 +33,9 @@ class Nursery:
     def __init__(self, run: Run, rows: Sequence[Example]) -> None:
         self._run, self._settings = run, run.plan.settings
         self.guard = Guard(run.plan.task.prompt, self._settings.guards)
-        # A task that runs no prompt has no user's rows to copy from.
-        self.has_rows = bool(run.plan.task.calls_per_row().get("task"))
         first = rows[:_FIRST_ROWS]
         sizes = accumulate(len(row.text) for row in first)
-        if self.has_rows:
+        if run.plan.task.runs_prompt:
             self.guard.protect(row for row, size in zip(first, sizes, strict=True) if size <= _FIRST_CHARACTERS)
         self.filled = {name for row in first for name in fields(row.input)}
         self.original = Candidate(0, run.plan.task.prompt.text, reason="the original")

@@ -173,7 +173,7 @@ class Search:
 
     def describe(self, outcomes: Sequence[Outcome]) -> str:
         """These outcomes in words, for an input field."""
-        if self._nursery.has_rows:
+        if self.task.runs_prompt:
             self._nursery.guard.protect(outcome.example for outcome in outcomes)
         return describe(outcomes, self.task.context)
 
@@ -197,7 +197,7 @@ class Search:
                 f"No reply from the optimizer, {optimizer}, was usable: {why}. Name a stronger one with optimizer=NAME."
             )
         exhausted = stopped_by in ("plateau", "perfect", "threshold") and self.known(self.best).score >= 90
-        if exhausted and self._nursery.has_rows:
+        if exhausted and self.task.runs_prompt:
             self.warn(
                 "The examples no longer tell prompts apart: nearly all pass. "
                 "`apo mine` builds harder ones from real use."

@@ -51,5 +51,5 @@ def require_extra(technique: str, *modules: str) -> None:
 
 
 def require_answers(plan: Plan, demonstrations: int) -> None:
-    if demonstrations and not plan.task.calls_per_row().get("task"):
+    if demonstrations and not plan.task.runs_prompt:
         raise UsageError("technique.demonstrations needs a scorer that runs the prompt on examples.")

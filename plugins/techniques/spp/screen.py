@@ -24,7 +24,7 @@ class Screen:
     """What the starting prompt says, and the names of the classes, are known to every stage and pass."""
 
     def __init__(self, rows: Sequence[Example], task: Task) -> None:
-        self._rows = rows if task.calls_per_row().get("task") else ()
+        self._rows = rows if task.runs_prompt else ()
         self._known = "\n".join([task.prompt.text, *task.labels])
 
     def clean(self, text: str) -> str:
