@@ -20,14 +20,15 @@ from apo.files import as_text, cache_dir, digest, read_text, write_file, write_j
 from apo.keys import Secrets, is_secret
 from apo.mining.api import mine
 from apo.models.budget import SearchOver, Spend
+from apo.models.call import Call
 from apo.models.chat import Chat, Message, Reply, Role, Transient
-from apo.models.gateway import Call, Gateway
+from apo.models.gateway import Gateway
 from apo.models.mailbox import Mailbox
-from apo.models.model import Model, Price
+from apo.models.model import BYTES_IN_A_TOKEN, Model, Price
 from apo.models.question import Answer, Question, Unreadable, quote, unfence
 from apo.models.text_engine import TextEngine, chat_of
 from apo.plugin import Plugins, hookimpl
-from apo.programs import Finished, run_program
+from apo.programs import Finished, run_program, scratch, split_command
 from apo.prompts.edits import Edit, apply_edits, changed_lines, edits_between, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.template import fields, placeholders, render
@@ -53,6 +54,7 @@ from apo.search.search import Search
 from apo.search.technique import Technique
 
 __all__ = [
+    "BYTES_IN_A_TOKEN",
     "Answer",
     "ApoError",
     "Approvals",
@@ -148,7 +150,9 @@ __all__ = [
     "resume",
     "run_program",
     "sample_name",
+    "scratch",
     "settle",
+    "split_command",
     "spread",
     "tallies",
     "unfence",

@@ -2,14 +2,16 @@
 
 import atexit
 import os
+import shlex
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 from weakref import WeakSet
 
@@ -35,11 +37,13 @@ class Finished:
     seconds: float
     stopped: str | None = None
     """Why apo ended it: it ran out of time, or wrote too much."""
+    cut_off: bool = False
+    """Whether it printed more than `enough`, which is no failure."""
 
     @property
     def failure(self) -> str | None:
         """What went wrong, if anything, with the end of its output."""
-        if self.stopped or not self.code:
+        if self.stopped or self.cut_off or not self.code:
             return self.stopped
         said = without_keys(self.stderr.strip() or self.stdout.strip())[-_QUOTED_CHARACTERS:]
         return f"exited with code {self.code}: {said or '(no output)'}"
@@ -53,25 +57,28 @@ def run_program(
     env: Mapping[str, str] | None = None,
     stdin: str = "",
     output_limit: int = OUTPUT_LIMIT,
+    enough: int | None = None,
     keep_children: bool = False,
 ) -> Finished:
     """Run `argv` to its end. `env` replaces the environment. Text goes in and out as UTF-8.
 
-    Its whole process tree is ended when it exits, runs out of time, or writes over `output_limit` bytes to a stream.
-    With `keep_children`, what it leaves behind on exiting lives until the run closes. Raises UsageError if it cannot
-    start, and KeyboardInterrupt if the run is stopped under it, so that a half-done job never passes for a result.
+    Its whole process tree is ended when it exits, runs out of time, writes over `output_limit` bytes to a stream, or
+    prints over `enough` bytes. With `keep_children`, what it leaves behind on exiting lives until the run closes.
+    Raises UsageError if it cannot start, and KeyboardInterrupt if the run is stopped under it, so that a half-done job
+    never passes for a result.
     """
     began, process = time.monotonic(), _start(argv, cwd, env)
     stdout, stderr, stopped = bytearray(), bytearray(), None
+    wanted = min(enough or output_limit, output_limit)
     try:
         pumps = [
-            threading.Thread(target=_read, args=(process.stdout, stdout, output_limit), daemon=True),
+            threading.Thread(target=_read, args=(process.stdout, stdout, wanted), daemon=True),
             threading.Thread(target=_read, args=(process.stderr, stderr, output_limit), daemon=True),
             threading.Thread(target=_write, args=(process.stdin, stdin), daemon=True),
         ]
         for pump in pumps:
             pump.start()
-        while process.returncode is None and max(len(stdout), len(stderr)) <= output_limit:
+        while process.returncode is None and len(stdout) <= wanted and len(stderr) <= output_limit:
             if time.monotonic() - began > timeout:
                 stopped = f"did not finish in {timeout:g} seconds"
                 break
@@ -87,7 +94,26 @@ def run_program(
         pump.join(_DRAIN_SECONDS)  # a child that is still alive holds the pipe open
     if max(len(stdout), len(stderr)) > output_limit:
         stopped = f"wrote more than the limit of {output_limit / MB:g} MB"
-    return Finished(process.wait(), _text(stdout[:output_limit]), _text(stderr[:output_limit]), seconds, stopped)
+    texts = _text(stdout[:wanted]), _text(stderr[:output_limit])
+    return Finished(process.wait(), *texts, seconds, stopped, cut_off=len(stdout) > wanted)
+
+
+def split_command(command: str | Sequence[str], source: str) -> list[str]:
+    """Its words, split as a shell would unless it is a list. `source` names it in messages."""
+    try:
+        words = shlex.split(command, posix=os.name == "posix") if isinstance(command, str) else list(command)
+    except ValueError as error:
+        raise UsageError(f"{source}: {error}. Close the quote, or give the command as a list.") from None
+    if not words:
+        raise UsageError(f"{source} is missing. Give the program to run, with its arguments.")
+    return words
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """An empty folder for a program to work in."""
+    with TemporaryDirectory(prefix="apo-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
 
 
 def end_programs(threads: Collection[threading.Thread]) -> None:

@@ -9,7 +9,7 @@ from apo.report.wording import count, dollars
 
 _SHOWN = {
     *("prompt_file", "technique", "scoring", "metric", "subject", "models", "rows", "learning_rows", "sealed_rows"),
-    *("smallest_gain", "threshold", "budget", "likely", "largest", "warnings", "request"),
+    *("smallest_gain", "threshold", "budget", "unpriced", "likely", "largest", "warnings", "request"),
 }
 
 
@@ -62,6 +62,8 @@ def warning(text: str) -> Line:
 
 def _ceilings(plan: Mapping[str, Any]) -> str:
     amounts = _amounts(plan["budget"] if plan["technique"] else {**plan["budget"], "rounds": None})
+    if unpriced := " or ".join(plan["unpriced"]):
+        return f"at most {amounts}. The dollars are no ceiling for {unpriced}, whose price is not known."
     return f"at most {amounts}" if amounts else "no ceiling"
 
 

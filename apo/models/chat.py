@@ -36,8 +36,10 @@ class Reply:
 
 
 class Transient(Exception):
-    """Raised by a call that is worth sending again."""
+    """Raised by a call that is worth sending again. It is `maybe_billed` if the other side may have worked on it."""
 
-    def __init__(self, cause: str, *, retry_after: float | None = None, rate_limited: bool = False) -> None:
+    def __init__(
+        self, cause: str, *, retry_after: float | None = None, rate_limited: bool = False, maybe_billed: bool = False
+    ) -> None:
         super().__init__(cause)
-        self.retry_after, self.rate_limited = retry_after, rate_limited
+        self.retry_after, self.rate_limited, self.maybe_billed = retry_after, rate_limited, maybe_billed

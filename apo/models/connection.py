@@ -16,7 +16,7 @@ from apo.errors import ApoError, ModelError
 from apo.files import digest
 from apo.models.chat import Chat, Reply, Transient
 from apo.models.failures import Failure, diagnose
-from apo.models.model import REPLY_LIMIT, Model
+from apo.models.model import BYTES_IN_A_TOKEN, REPLY_LIMIT, Model
 
 if TYPE_CHECKING:
     from dspy import LMError
@@ -30,9 +30,9 @@ _PATIENCE = {
     Failure.PASSING: (10, 8.0),
 }
 """How many failures, over how many seconds, end the run when the model has not answered once."""
-_BYTES_IN_A_TOKEN = 3  # fewer than usual, so that an estimate errs on the dear side
 _SECRET_LENGTH = 8  # a shorter key, such as EMPTY, is a word that a right answer may hold
 _CAUSE_LENGTH = 600
+_PROXY_TIME_OUTS = (504, 524)  # the model behind the proxy may have gone on
 
 
 class Connection:
@@ -146,7 +146,9 @@ class Connection:
             raise ModelError(cause) from None
         if failure in (Failure.TOO_LONG, Failure.FILTERED, Failure.REJECTED, Failure.MISCONFIGURED):
             return Reply(fault=cause, too_long=failure is Failure.TOO_LONG)
-        raise Transient(cause, retry_after=error.retry_after, rate_limited=failure is not Failure.PASSING) from None
+        passing = failure is Failure.PASSING
+        billed = passing and ((error.status or 0) < 400 or error.status in _PROXY_TIME_OUTS)
+        raise Transient(cause, retry_after=error.retry_after, rate_limited=not passing, maybe_billed=billed) from None
 
     def _never_worked(self, failure: Failure) -> bool:
         if self._answered or failure not in _PATIENCE:
@@ -183,4 +185,4 @@ def _encodable(text: str) -> str:
 
 
 def _estimate(text: str) -> int:
-    return math.ceil(len(text.encode(errors="replace")) / _BYTES_IN_A_TOKEN)
+    return math.ceil(len(text.encode(errors="replace")) / BYTES_IN_A_TOKEN)

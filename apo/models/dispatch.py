@@ -4,15 +4,15 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from weakref import WeakSet
 
 from apo.errors import ModelError, Waiting
+from apo.models.budget import SearchOver
 from apo.models.chat import Reply, Transient
+from apo.models.wave import Wave
 from apo.programs import end_programs
-
-Send = tuple[Callable[[], Reply], float | None]
 
 _ATTEMPTS = 8
 _PATIENT_ATTEMPTS = 12  # under a rate limit or in an outage: over a minute of waits
@@ -37,16 +37,13 @@ class Dispatcher:
         """Calls in a row that were given up with no other call answered meanwhile."""
         self.workers: WeakSet[threading.Thread] = WeakSet()
 
-    def run(
-        self, sends: Sequence[Send], arrived: Callable[[int, Reply, int], None], proceed: Callable[[], None]
-    ) -> None:
-        """Run each send within its timeout, and call `arrived(index, reply, attempts)`, one at a time.
+    def run(self, wave: Wave) -> None:
+        """Send each call of the wave within its timeout.
 
-        `proceed` is called before each send and raises to stop the batch. Whatever stops it, the replies of
-        calls in flight still arrive before the exception is raised; after Ctrl-C they have one second to do so.
-        A send that raises Waiting stops no other.
+        Whatever stops the batch, the replies of calls in flight still arrive before the exception is raised; after
+        Ctrl-C or the budget's last minute, they have one second to do so. A send that raises Waiting stops no other.
         """
-        _Batch(self, sends, arrived, proceed).run()
+        _Batch(self, wave).run()
 
     def close(self) -> None:
         end_programs({*self.workers, threading.current_thread()})
@@ -68,14 +65,8 @@ class _Call:
 class _Batch:
     """A worker keeps its call through every retry, so an outage meets only as many calls as there are workers."""
 
-    def __init__(
-        self,
-        dispatcher: Dispatcher,
-        sends: Sequence[Send],
-        arrived: Callable[[int, Reply, int], None],
-        proceed: Callable[[], None],
-    ) -> None:
-        self._dispatcher, self._sends, self._arrived, self._proceed = dispatcher, sends, arrived, proceed
+    def __init__(self, dispatcher: Dispatcher, wave: Wave) -> None:
+        self._dispatcher, self._wave = dispatcher, wave
         self._lock = threading.Lock()
         self._slot_freed = threading.Condition(self._lock)
         self._stopped, self._finished = threading.Event(), threading.Event()
@@ -93,7 +84,8 @@ class _Batch:
                 self._hire(None)
             while not self._finished.wait(_WATCH_SECONDS):
                 self._abandon_overdue()
-        except KeyboardInterrupt as interrupt:
+                self._wave.check_clock()
+        except (KeyboardInterrupt, SearchOver) as interrupt:
             with self._lock:
                 self._stop(interrupt)
             self._finished.wait(_GRACE_SECONDS)
@@ -135,12 +127,12 @@ class _Batch:
 
     def _take(self, worker: threading.Thread) -> _Call | None:
         with self._lock:
-            if self._taken == len(self._sends) or self._stopped.is_set() or worker not in self._workers:
+            if self._taken == len(self._wave.calls) or self._stopped.is_set() or worker not in self._workers:
                 return None
-            send, timeout = self._sends[self._taken]
-            call = _Call(self._taken, send, timeout or math.inf, time.monotonic())
+            asked = self._wave.calls[self._taken]
+            call = _Call(self._taken, asked.send, asked.timeout or math.inf, time.monotonic())
             self._taken += 1
-            if self._taken < len(self._sends) and len(self._workers) < self._dispatcher.concurrency:
+            if self._taken < len(self._wave.calls) and len(self._workers) < self._dispatcher.concurrency:
                 self._hire(None)
             return call
 
@@ -149,12 +141,13 @@ class _Batch:
         if call.due:
             self._stopped.wait(call.due - time.monotonic())
         with self._lock:
-            while len(self._in_flight) >= int(self._dispatcher.slots) and not self._stopped.is_set():
+            while not (over := self._stopped.is_set() or call.settled):
+                if len(self._in_flight) < int(self._dispatcher.slots) and self._wave.begin(call.index):
+                    break
                 self._slot_freed.wait()
-            if self._stopped.is_set() or call.settled:
+            if over:
                 self._slot_freed.notify()
                 return False
-            self._proceed()
             call.attempts += 1
             call.sent = time.monotonic()
             self._in_flight[worker] = call
@@ -168,6 +161,7 @@ class _Batch:
                 self._answered(call, result)  # even a late reply was paid for
             elif isinstance(result, Waiting):
                 call.settled = True
+                self._wave.failed(call.index, maybe_billed=False)
                 if not self._waiting or call.index < self._waiting[0]:
                     self._waiting = call.index, result
             elif in_time:
@@ -184,6 +178,7 @@ class _Batch:
 
     def _failed(self, call: _Call, error: Transient) -> None:
         dispatcher, now = self._dispatcher, time.monotonic()
+        self._wave.failed(call.index, maybe_billed=error.maybe_billed)
         if error.rate_limited and call.sent > dispatcher.last_cut:
             dispatcher.slots, dispatcher.last_cut = max(1.0, dispatcher.slots / 2), now
         call.slow_attempts += now - call.sent >= call.timeout
@@ -205,7 +200,7 @@ class _Batch:
         if not call.settled and not self._closed:
             call.settled = True
             try:
-                self._arrived(call.index, reply, call.attempts)
+                self._wave.arrived(call.index, reply, call.attempts)
             except BaseException as failure:
                 self._stop(failure)
 
@@ -217,7 +212,7 @@ class _Batch:
             for worker, call in overdue.items():
                 del self._in_flight[worker]
                 self._workers.discard(worker)
-                self._failed(call, Transient(f"no reply in {call.timeout:g} seconds"))
+                self._failed(call, Transient(f"no reply in {call.timeout:g} seconds", maybe_billed=True))
                 self._hire(call)
                 self._slot_freed.notify()
         if overdue:

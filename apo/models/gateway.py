@@ -2,47 +2,29 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from apo.errors import ModelError
 from apo.files import digest
 from apo.models.budget import Budget, SearchOver, Spend
 from apo.models.cache import Cache
+from apo.models.call import Call
 from apo.models.chat import Chat, Message, Reply, Role
 from apo.models.connection import Connection
 from apo.models.dispatch import Dispatcher
 from apo.models.model import Model, Price
 from apo.models.question import UNUSABLE, Answer, Question, Unreadable
+from apo.models.wave import Wave
 from apo.runs.journal import Journal
 
 Reader = Callable[[str], Answer]
 
 ASKS = 2  # of one question, while the reply is unreadable
 _TOKENS_AROUND_A_MESSAGE = 16
-
-
-@dataclass(frozen=True)
-class Call:
-    """Anything that costs: a request to a model, or a run of a program."""
-
-    role: Role
-    identity: Any
-    """JSON data on all that decides the reply, the sample included. Calls that share it share one reply."""
-    send: Callable[[], Reply]
-    """Runs in a worker thread. Raises Transient to be sent again, or ModelError to stop the run."""
-    most: Spend = Spend(calls=1)  # noqa: RUF009 (frozen)
-    """The most that it can cost."""
-    timeout: float | None = None
-    """Seconds after which an attempt is abandoned."""
-    vet: Callable[[Reply], str | None] | None = None
-    """Says why a reply is unusable, which makes it a fault."""
-    announce: Callable[[Sequence[Any]], None] | None = None
-    """Is given the `subject` of each call in a batch that shares it, before the first is sent."""
-    subject: Any = None
 
 
 class Gateway:
@@ -129,6 +111,16 @@ class Gateway:
             raise
         return [self._replies[key] for key in keys]
 
+    @contextmanager
+    def using(self, role: Role, model: Model | None) -> Iterator[None]:
+        """Inside, `model` answers for the role. None leaves it as it is."""
+        usual = self.models[role]
+        self.models[role] = model or usual
+        try:
+            yield
+        finally:
+            self.models[role] = usual
+
     def close(self) -> None:
         self._dispatcher.close()
         for connection in self._connections.values():
@@ -158,54 +150,49 @@ class Gateway:
         return call.most.or_more(self._dearest[call.role])
 
     def _cost_unknown(self, role: Role) -> bool:
-        """Under a dollar cap, a model with no price is sent one call first, to show what it charges."""
-        return bool(self.budget.dollars) and not self._spent[role].calls and self.models[role].known_price() is None
+        """Under a dollar cap, a model whose calls nothing bounds is sent one first, to show what it charges."""
+        model = self.models[role]
+        unbounded = not model.takes_token_limit or model.known_price() is None
+        return bool(self.budget.dollars) and not self._spent[role].calls and unbounded
 
-    def _settle(self, wave: Mapping[str, Call]) -> None:
-        got = {key: self.journal.replies[key] for key in wave if key in self.journal.replies}
-        cached: dict[str, Reply] = {}
+    def _settle(self, calls: Mapping[str, Call]) -> None:
+        got = {key: self.journal.replies[key] for key in calls if key in self.journal.replies}
+        replayed, wave = dict(got), None
         try:
-            if len(got) < len(wave):
-                self._check_clock()
-                found = self._cache.get([key for key in wave if key not in got])
-                cached = {key: reply for key, reply in found.items() if not ((vet := wave[key].vet) and vet(reply))}
-                self.journal.add_replies([(key, wave[key].role, reply, 0) for key, reply in cached.items()])
-                got |= cached
-                self._send({key: call for key, call in wave.items() if key not in got}, got)
+            if missing := {key: call for key, call in calls.items() if key not in got}:
+                # Where a stop came depends on the clock or on faults, so a replay takes it from the record.
+                if (stop := self.journal.stop_ahead or "").startswith("budget."):
+                    raise SearchOver(stop)
+                got |= self._cached(missing)
+                due = {key: call for key, call in missing.items() if key not in got}
+                wave = Wave(due, self.journal, self.spent + self.reserve, self.reserve_seconds)
+                self._send(wave)
         finally:
-            self._cache.put({key: reply for key, reply in got.items() if key not in cached and not reply.fault})
-            for key, call in wave.items():
-                if key in got:
-                    self._replies[key] = got[key]
-                    cost = Spend.on(got[key])
+            sent = wave.replies if wave else {}
+            self._cache.put({key: reply for key, reply in (replayed | sent).items() if not reply.fault})
+            for key, call in calls.items():
+                if reply := got.get(key) or sent.get(key):
+                    self._replies[key], cost = reply, Spend.on(reply)
                     self._spent[call.role] += cost
                     self._dearest[call.role] = cost.or_more(self._dearest[call.role])
 
-    def _send(self, calls: Mapping[str, Call], got: dict[str, Reply]) -> None:
-        if not calls:
+    def _cached(self, calls: Mapping[str, Call]) -> dict[str, Reply]:
+        found = self._cache.get(list(calls)) | {key: call.known for key, call in calls.items() if call.known}
+        usable = {key: reply for key, reply in found.items() if not ((vet := calls[key].vet) and vet(reply))}
+        self.journal.add_replies([(key, calls[key].role, reply, 0) for key, reply in usable.items()])
+        return usable
+
+    def _send(self, wave: Wave) -> None:
+        if not (batch := wave.calls):
             return
-        keys, batch, began = list(calls), list(calls.values()), time.monotonic()
+        wave.check_clock(self.reserve_seconds)
+        began = time.monotonic()
         for announce in dict.fromkeys(call.announce for call in batch):
             if announce:
                 announce([call.subject for call in batch if call.announce == announce])
-
-        def arrived(index: int, reply: Reply, attempts: int) -> None:
-            call = batch[index]
-            if call.vet and not reply.fault and (why := call.vet(reply)):
-                reply = replace(reply, fault=why, record={**reply.record, "unreadable": True})
-            got[keys[index]] = reply  # first, so that it reaches the cache even if the journal's disk is full
-            self.journal.add_replies([(keys[index], call.role, reply, attempts)])
-
-        self._dispatcher.run([(call.send, call.timeout) for call in batch], arrived, self._check_clock)
+        self._dispatcher.run(wave)
         self._sent[batch[0].role] += len(batch)
         self._busy[batch[0].role] += time.monotonic() - began
-
-    def _check_clock(self) -> None:
-        minutes = self.budget.minutes
-        if self.journal.stop_ahead == "budget.minutes" or (
-            minutes and self.journal.elapsed + self.reserve_seconds >= 60 * minutes
-        ):
-            raise SearchOver("budget.minutes")
 
     def _call(self, role: Role, chat: Chat, sample: str | None) -> Call:
         model = self.models[role]
@@ -216,7 +203,7 @@ class Gateway:
             sample = f"{self.journal.seed}:{self._asked[request]}"
         limit, most = None, Spend(calls=1)
         price = connection.price or Price()
-        if self.budget.tokens or (self.budget.dollars and (price.input or price.output)):
+        if model.takes_token_limit and (self.budget.tokens or (self.budget.dollars and (price.input or price.output))):
             # No tokenizer makes more tokens than there are bytes.
             sent = sum(len(turn.content.encode(errors="surrogatepass")) + _TOKENS_AROUND_A_MESSAGE for turn in chat)
             sent += len(str(model.params))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 REPLY_LIMIT = 4_000_000
 """Characters in one reply."""
+BYTES_IN_A_TOKEN = 3
+"""Where a back end reports no usage. It is fewer than usual, so that an estimate errs on the dear side."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Model(Plugin, ABC):
 
     seeded: ClassVar[bool] = False
     """Whether each request carries its sample's number as `config.seed`."""
+    takes_token_limit: ClassVar[bool] = True
+    """Whether a reply ends at `config.max_tokens`. If not, no cap on tokens holds, and dollars need `price.call`."""
     accepts: ClassVar[Collection[str]] = (
         *("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "logit_bias"),
         *("max_tokens", "max_completion_tokens", "stop", "response_format", "reasoning_effort", "verbosity"),
@@ -90,6 +94,11 @@ class Model(Plugin, ABC):
     def known_price(self) -> Price | None:
         """The price that the user gave, or else a listed one; None if there is none."""
         return self.price
+
+    @property
+    def paid(self) -> bool:
+        """Whether it is known to cost money, so that the default cap on dollars holds."""
+        return self.known_price() not in (None, Price())
 
     def output_limit(self) -> int:
         """The most tokens that a reply may have while tokens or dollars are capped."""

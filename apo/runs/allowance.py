@@ -27,7 +27,7 @@ class Allowance:
             try:
                 yield run
             finally:
-                self._spent += run.gateway.spent
+                self._spent += run.gateway.spent + run.journal.unanswered
                 self._minutes += run.journal.elapsed / 60
                 for role, calls in run.journal.usage.calls.items():
                     self.calls[role] += calls

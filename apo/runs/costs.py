@@ -18,6 +18,10 @@ _GUESSED_TOKENS: dict[Role, tuple[int, int]] = {"task": (0, 100), "judge": (400,
 _MARGIN = 1.5  # the winner is longer than the average candidate
 _FINAL_SHARE = 0.16
 _FEWEST_FINAL_ROWS = 20
+_PRICE_BY_TOKEN = (
+    "Give it in dollars for a million tokens, as in model.price.input=0.25 model.price.output=2, or cap budget.tokens."
+)
+_PRICE_BY_CALL = "Give the most that one call costs, as in model.price.call=0.05."
 
 
 def roles(task: Task, *, searching: bool) -> list[Role]:
@@ -32,20 +36,34 @@ def final_judge(settings: Settings, task: Task) -> list[Model]:
     return [settings.final_judge_model] if own else []
 
 
-def budget_for(settings: Settings, task: Task, *, searching: bool) -> Budget:
-    """The user's budget, less the default ceilings that have no purpose in this run."""
-    budget = settings.budget
+def models_used(settings: Settings, task: Task, *, searching: bool) -> list[Model]:
     models = [settings.models[role] for role in roles(task, searching=searching)]
-    models += final_judge(settings, task) if searching else []
-    prices = [model.known_price() for model in models]
-    if "budget.dollars" in settings.given and budget.dollars and None in prices:
+    return models + final_judge(settings, task) if searching else models
+
+
+def unpriced(settings: Settings, task: Task, *, searching: bool) -> dict[str, str]:
+    """By name, whatever may spend dollars that nothing bounds, and how the user can bound them."""
+    found = dict(task.unpriced)
+    for model in models_used(settings, task, searching=searching):
+        if model.known_price() is None:
+            found[model.label] = _PRICE_BY_TOKEN if model.takes_token_limit else _PRICE_BY_CALL
+    return found
+
+
+def budget_for(settings: Settings, task: Task, *, searching: bool) -> Budget:
+    """The user's budget, less the default ceilings that have no purpose here. Refuses one that cannot be kept."""
+    budget, models = settings.budget, models_used(settings, task, searching=searching)
+    program = task.subject if task.runs_prompt else None
+    if budget.dollars and "budget.dollars" in settings.given:
+        for name, fix in unpriced(settings, task, searching=searching).items():
+            raise UsageError(f"budget.dollars cannot be kept, since the price of {name} is not known. {fix}")
+    unlimited = program or next((model.label for model in models if not model.takes_token_limit), None)
+    if budget.tokens and unlimited:
         raise UsageError(
-            f"budget.dollars cannot be kept, since the price of {models[prices.index(None)].label} is not known. "
-            "Give it in dollars for a million tokens, as in model.price.input=0.25 model.price.output=2, "
-            "or cap budget.tokens."
+            f"budget.tokens cannot be kept, since {unlimited} takes no limit on tokens. "
+            "Cap budget.dollars, budget.calls or budget.minutes."
         )
-    paid = any(price not in (None, Price()) for price in prices) or (task.subject and task.runs_prompt)
-    if not (paid or settings.given & {"budget.dollars", "budget.type"}):
+    if not (program or any(model.paid for model in models) or settings.given & {"budget.dollars", "budget.type"}):
         budget = replace(budget, dollars=None)
     if not (searching or settings.given & {"budget.calls", "budget.type"}):
         budget = replace(budget, calls=None)
@@ -61,7 +79,7 @@ class Costs:
         self._whole = settings.technique.reads_all_sealed_rows
         self._prices = {role: model.known_price() or Price() for role, model in settings.models.items()}
         if task.subject:  # The task model is not what answers.
-            self._prices["task"] = Price()
+            self._prices["task"] = Price(call=task.subject_dollars)
         row = fmean([len(row.text) for row in islice(task.examples, 200)] or [0])
         self._request = (len(task.prompt.text) + row) / _CHARACTERS_IN_A_TOKEN
 

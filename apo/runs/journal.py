@@ -1,8 +1,8 @@
 """The run's append-only record, in JSON Lines. Progress, the report and `resume` all read it.
 
-It has three kinds of line. A `reply` is a call's result. A `session` opens each start or resumption, and a `halt`
-ends one in which a model failed. Every other event is a decision: a resumed run makes its decisions again from the
-replies, and each must equal the one on record until the record ends.
+A `reply` is a call's result, and `unanswered` is an attempt that may have been billed without one. A `session` opens
+each start or resumption, and a `halt` ends one in which a model failed. Every other event is a decision: a resumed run
+makes its decisions again from the replies, and each must equal the one on record until the record ends.
 """
 
 import json
@@ -58,6 +58,8 @@ class History:
         self.decisions: list[Event] = []
         self.replies: dict[str, Reply] = {}
         self.usage = Usage()
+        self.unanswered = Spend()
+        """The most that attempts without a reply may have cost."""
         self.seconds = 0.0
         self._eras: list[_Era] = []
         self._undecided_faults: list[str] = []
@@ -73,6 +75,8 @@ class History:
                 self.usage.add(event["role"], reply, event["attempts"])
                 if reply.fault:
                     self._undecided_faults.append(event["key"])
+            case "unanswered":
+                self.unanswered += Spend(0, event["tokens"], event["dollars"])
             case "session":
                 if event["format"] > FORMAT:
                     raise UsageError("This run was stored by a newer apo. Upgrade apo to open it.")
@@ -84,7 +88,7 @@ class History:
             case "halt":
                 # The faults that caused it are asked for again; those that were paid for still count.
                 faults = [self.replies.pop(key) for key in dict.fromkeys(self._undecided_faults)]
-                cost = sum((Spend.on(reply) for reply in faults if reply.record), Spend())
+                cost = sum((Spend.on(reply) for reply in faults if reply.record or reply.dollars), Spend())
                 self._forgotten.append((len(self.decisions), cost))
                 self._undecided_faults = []
             case _:
@@ -162,6 +166,11 @@ class Journal(History):
             events.append({"event": "reply", "key": key, "role": role, "attempts": attempts, "reply": brief})
         self._write(events)
         self._listener({"event": "usage", "usage": self.usage})
+
+    def add_unanswered(self, most: Spend) -> None:
+        event = {"event": "unanswered", "tokens": most.tokens, "dollars": most.dollars}
+        self._absorb(event)
+        self._write([event])
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -47,15 +47,12 @@ def optimize_run(run: Run) -> Result:
     search.advise(stopped_by)
 
     checked, gateway.reserve, gateway.reserve_seconds = True, Spend(), 0.0
-    judge = gateway.models["judge"]
-    if "final_judge_model" in settings.given:
-        gateway.models["judge"] = settings.final_judge_model
-    conclusion = final_check(run, split, search)
-    if objection:
-        conclusion = replace(conclusion, why=objection)
-    store_rows(run, dict(zip(("before", "after"), conclusion.outcomes, strict=True)))
-    result = _result(run, search, conclusion, stopped_by)
-    gateway.models["judge"] = judge
+    with gateway.using("judge", settings.final_judge_model if "final_judge_model" in settings.given else None):
+        conclusion = final_check(run, split, search)
+        if objection:
+            conclusion = replace(conclusion, why=objection)
+        store_rows(run, dict(zip(("before", "after"), conclusion.outcomes, strict=True)))
+        result = _result(run, search, conclusion, stopped_by)
     settings.technique.conclude(search, result)
     result = _written(run, replace(result, **vars(run.journal.usage), warnings=run.warnings))
     store_result(run, result)
@@ -100,6 +97,8 @@ def _result(run: Run, search: Search, conclusion: Conclusion, stopped_by: str) -
 def _written(run: Run, result: Result) -> Result:
     if result.verdict == "unchanged":
         return replace(result, not_written=_STILL_APPLIED if run.folder.applied else None)
+    if _taken_back(run, result):
+        return replace(result, not_written=_TAKEN_BACK, taken_back=True)
     why_not = _reason_not_to_write(run, result)
     if why_not is None:
         try:
@@ -113,8 +112,6 @@ def _reason_not_to_write(run: Run, result: Result) -> str | None:
     settings, task = run.plan.settings, run.plan.task
     if task.prompt.path is None:
         return "The prompt was given as text."
-    if _taken_back(run, result):
-        return _TAKEN_BACK
     if settings.write != "auto":
         return None if settings.write == "always" else "write=never is set."
     if not ("model" in settings.given or (task.subject if task.runs_prompt else "judge_model" in settings.given)):
@@ -130,5 +127,5 @@ def _reason_not_to_write(run: Run, result: Result) -> str | None:
 def _taken_back(run: Run, result: Result) -> bool:
     """There is a stored result only if a resumed run has decided nothing new."""
     earlier = run.folder.read("result")
-    wrote = earlier and (earlier["written"] or earlier["not_written"] == _TAKEN_BACK)
+    wrote = earlier and (earlier["written"] or earlier.get("taken_back"))
     return bool(wrote) and not (run.folder.applied and run.folder.text("applied") == result.best)

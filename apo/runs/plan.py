@@ -12,7 +12,7 @@ from apo.examples.split import FEWEST_SEALED, SealedRows, Split
 from apo.models.budget import Budget, Spend
 from apo.models.gateway import ASKS
 from apo.report import tracking
-from apo.runs.costs import Costs, budget_for, final_judge, roles
+from apo.runs.costs import Costs, budget_for, final_judge, roles, unpriced
 from apo.scoring.comparison import smallest_gain
 from apo.scoring.task import Task
 
@@ -112,6 +112,7 @@ class Plan:
             "smallest_gain": smallest_gain(sealed) if sealed else None,
             "threshold": str(settings.threshold) if self.gated else "none",
             "budget": asdict(self.budget),
+            "unpriced": self._unpriced,
             "likely": asdict(self._likely()),
             "largest": self._largest(),
             "warnings": self.warnings(),
@@ -121,6 +122,11 @@ class Plan:
     def gated(self) -> bool:
         """Whether the threshold applies. A technique's default target is no gate for `eval`."""
         return self.searching or bool(self.settings.given & {"threshold.target", "threshold.type"})
+
+    @property
+    def _unpriced(self) -> list[str]:
+        """What the default cap on dollars cannot bound."""
+        return list(unpriced(self.settings, self.task, searching=self.searching)) if self.budget.dollars else []
 
     @property
     def _evaluated_rows(self) -> int:
@@ -142,6 +148,8 @@ class Plan:
     def _largest(self) -> dict[str, float | None]:
         """What the run cannot pass, however long the replies are. None where nothing bounds it."""
         largest = {name: getattr(self.budget, name) for name in vars(Spend())}
+        if self._unpriced:
+            largest["dollars"] = None
         if not self.searching and self.task.examples:
             calls = self.task.calls_per_row()
             trials = (len(self.task.examples) + len(self.task.test)) * self.settings.repeats

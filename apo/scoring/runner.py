@@ -43,6 +43,11 @@ class Runner(Plugin, ABC):
         """What answers, if it is not the task model."""
         return None
 
+    @property
+    def price(self) -> float | None:
+        """With a `label`: the most dollars that one job costs, or None if that is not known."""
+        return 0
+
     def preview(self, job: Job) -> str:
         """What `run` would send, for a dry run."""
         return "\n".join(f"[{message.role}]\n{message.content}" for message in render(job.prompt, job.input))

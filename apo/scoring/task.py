@@ -62,6 +62,16 @@ class Task(ABC):
         """What answers, if it is not the task model. A verdict holds for it alone."""
         return None
 
+    @property
+    def subject_dollars(self) -> float:
+        """What one of the subject's answers is likely to cost, if that is known before the first."""
+        return 0
+
+    @property
+    def unpriced(self) -> Mapping[str, str]:
+        """By name, each program whose spending nothing bounds, and how the user can bound it."""
+        return {}
+
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """The closed set of expected answers, if there is one."""
@@ -126,6 +136,15 @@ class JudgedTask(Task):
     @property
     def subject(self) -> str | None:
         return self.runner.label
+
+    @property
+    def subject_dollars(self) -> float:
+        return self.runner.price or 0
+
+    @property
+    def unpriced(self) -> Mapping[str, str]:
+        fix = "Say what one row costs at most, with runner.dollars=DOLLARS."
+        return {self.subject: fix} if self.subject and self.runner.price is None else {}
 
     def fingerprint(self) -> object:
         return self.judge.fingerprint()

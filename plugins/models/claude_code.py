@@ -7,10 +7,9 @@ import shutil
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from apo import Finished, Model, ModelError, Plugins, UsageError, chat_of, hookimpl, run_program
+from apo import Finished, Model, ModelError, Plugins, Price, UsageError, chat_of, hookimpl, run_program, scratch
 
 from .command import flatten
 
@@ -21,6 +20,7 @@ _FLAGS = ("--print", "--tools", "", "--strict-mcp-config", "--safe-mode", "--no-
 _TEXT = ("--output-format", "json")
 _VERBATIM = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
 _VERBATIM_SINCE = (2, 1, 248)
+_BILLED = re.compile(r"ANTHROPIC_(API_KEY|AUTH_TOKEN)|CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY)")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -28,6 +28,7 @@ class ClaudeCode(Model):
     """Claude Code, with no tools and none of its customizations. It needs a login, not an API key."""
 
     type = "claude_code"
+    takes_token_limit = False
     accepts = ("reasoning_effort",)
 
     name: str | None = None
@@ -49,12 +50,20 @@ class ClaudeCode(Model):
         self._executable()
         super().check()
 
+    def known_price(self) -> Price | None:
+        return self.price if self.price and self.price.call else None
+
+    @property
+    def paid(self) -> bool:
+        """A key or a cloud account is billed by the call; a subscription is not."""
+        return super().paid or any(value and _BILLED.fullmatch(name) for name, value in os.environ.items())
+
     def complete(self, request: "Request") -> "Response":
         instructions, text = flatten(chat_of(request))
         # In plain input, `@path` attaches a file of the user's and a leading slash runs a command.
         verbatim = "@" in text or text.lstrip().startswith("/")
-        with TemporaryDirectory(prefix="apo-", ignore_cleanup_errors=True) as folder:
-            system, empty = Path(folder, "system.md"), Path(folder, "work")
+        with scratch() as folder:
+            system, empty = folder / "system.md", folder / "work"
             system.write_bytes(instructions.encode())
             empty.mkdir()
             finished = run_program(

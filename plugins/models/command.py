@@ -1,14 +1,27 @@
 """A program as a model: the request on standard input, the reply on standard output."""
 
 import os
-import shlex
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from apo import Chat, Model, Plugins, TextEngine, UsageError, digest, hookimpl, run_program
+from apo import (
+    BYTES_IN_A_TOKEN,
+    Chat,
+    Model,
+    Plugins,
+    UsageError,
+    chat_of,
+    digest,
+    hookimpl,
+    run_program,
+    scratch,
+    split_command,
+)
+
+if TYPE_CHECKING:
+    from dspy.lm15 import Request, Response
 
 _SCRIPT_BYTES = 1 << 20
 
@@ -17,7 +30,7 @@ class Command(Model):
     """Any program that reads a request on standard input and prints the reply."""
 
     type = "command"
-    accepts = ()
+    accepts = ("max_tokens",)
 
     command: str | list[str] = ""
     """The program and its arguments, split as a shell would; no shell runs."""
@@ -31,34 +44,35 @@ class Command(Model):
         files = filter(None, map(_file, self._argv()))
         return [self._argv(), [digest(file.read_bytes()) for file in files if file.stat().st_size < _SCRIPT_BYTES]]
 
-    def engine(self, run_dir: Path, concurrency: int) -> TextEngine:
-        return TextEngine(self._answer)
+    def engine(self, run_dir: Path, concurrency: int) -> "Command":
+        return self
 
     def check(self) -> None:
-        if not self.command or not self._argv():
+        if not self.command:
             raise UsageError('`model=command` needs `model.command="PROGRAM ARGUMENTS"`.')
         if not shutil.which(self._argv()[0]):
             raise UsageError(f"model.command: `{self._argv()[0]}` is not a program on the PATH.")
         super().check()
 
-    def _answer(self, chat: Chat, sample: int) -> str:
-        from dspy.lm15 import ServerError
+    def complete(self, request: "Request") -> "Response":
+        """The program is told a limit on tokens, and is ended once it has printed that many."""
+        from dspy import lm15
 
-        text = "\n\n".join(filter(None, flatten(chat)))
-        with TemporaryDirectory(prefix="apo-", ignore_cleanup_errors=True) as folder:
-            finished = run_program(self._argv(), stdin=text, cwd=Path(folder), timeout=self.timeout)
+        text, tokens = "\n\n".join(filter(None, flatten(chat_of(request)))), request.config.max_tokens
+        env = {**os.environ, "APO_MAX_TOKENS": str(tokens or "")}
+        longest = tokens and tokens * BYTES_IN_A_TOKEN
+        with scratch() as folder:
+            finished = run_program(self._argv(), stdin=text, cwd=folder, env=env, timeout=self.timeout, enough=longest)
         if finished.failure:
-            raise ServerError(finished.failure)
-        return finished.stdout.removesuffix("\n")
+            raise lm15.ServerError(finished.failure)
+        reply = lm15.Message.assistant(finished.stdout.removesuffix("\n"))
+        if finished.cut_off:
+            return lm15.Response(None, request.model, reply, "length", lm15.Usage(output_tokens=tokens))
+        return lm15.Response(None, request.model, reply, "stop", lm15.Usage())
 
     def _argv(self) -> list[str]:
         """It runs in an empty folder, so a word that names a file here becomes a full path."""
-        try:
-            words = (
-                shlex.split(self.command, posix=os.name == "posix") if isinstance(self.command, str) else self.command
-            )
-        except ValueError as error:
-            raise UsageError(f"model.command: {str(error).lower()}.") from None
+        words = split_command(self.command, "model.command")
         return [str(_file(word) or word) for word in words]
 
 

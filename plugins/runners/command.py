@@ -7,7 +7,7 @@ from dataclasses import field
 from functools import partial
 from pathlib import Path
 
-from pydantic import PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from apo import (
     Call,
@@ -19,14 +19,16 @@ from apo import (
     Runner,
     Secrets,
     Settings,
+    Spend,
     UsageError,
     as_text,
     hookimpl,
     run_program,
+    scratch,
 )
 
 from .command_line import CommandLine
-from .workspace import Tree, plant, private, scratch, unread, was_read, watch
+from .workspace import Tree, plant, private, unread, was_read, watch
 
 
 class Command(Runner):
@@ -40,6 +42,8 @@ class Command(Runner):
     """The files and folders of the project that the program needs."""
     timeout: PositiveFloat = 600.0
     """Seconds that one row may take."""
+    dollars: NonNegativeFloat | None = None
+    """The most that the program spends on one row. Each run is counted at that, and `budget.dollars` needs it."""
 
     def fit(self, settings: Settings) -> Runner:
         line = CommandLine.of(self.command, "runner.command")
@@ -53,7 +57,7 @@ class Command(Runner):
         tree.files()
         path = (prompt.path or Path("prompt.md")).resolve()
         place = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
-        return _Fitted(line=line, tree=tree, prompt=prompt, place=place, timeout=self.timeout)
+        return _Fitted(line=line, tree=tree, prompt=prompt, place=place, timeout=self.timeout, dollars=self.dollars)
 
     def run(self, jobs: Sequence[Job], gateway: Gateway, sample: str) -> list[Reply]:
         raise UsageError("runner=command runs only after `fit(settings)`, which finds the project.")
@@ -67,14 +71,20 @@ class _Fitted(Runner):
     prompt: PromptFile
     place: str
     timeout: float
+    dollars: float | None
 
     @property
     def label(self) -> str:
         return f"`{shlex.join(self.line.words)}`"
 
+    @property
+    def price(self) -> float | None:
+        return self.dollars
+
     def run(self, jobs: Sequence[Job], gateway: Gateway, sample: str) -> list[Reply]:
         program = [self.type, self.line.identity(), self.place, self.tree.digest(self.prompt, gateway.run_dir)]
-        calls = [Call("task", [program, job.prompt, job.input, sample], partial(self._send, job)) for job in jobs]
+        most = Spend(1, 0, self.dollars or 0)
+        calls = [Call("task", [program, job.prompt, job.input, sample], partial(self._send, job), most) for job in jobs]
         return gateway.perform(calls)
 
     def objection(self, jobs: Sequence[Job], gateway: Gateway) -> str | None:
@@ -98,8 +108,10 @@ class _Fitted(Runner):
             finished = run_program(argv, timeout=self.timeout, cwd=folder, stdin=as_text(job.input))
             finished = Secrets(public=as_text(job.input)).including(os.environ).hide_in(finished)
             if finished.failure:
-                return Reply(fault=f"{self.label} {finished.failure}")
-            return Reply(finished.stdout.removesuffix("\n"), record={"read": was_read(planted)})
+                return Reply(fault=f"{self.label} {finished.failure}", dollars=self.dollars or 0)
+            return Reply(
+                finished.stdout.removesuffix("\n"), dollars=self.dollars or 0, record={"read": was_read(planted)}
+            )
 
 
 @hookimpl

@@ -1,12 +1,11 @@
 """A command with placeholders. It is split into arguments first, so that what is filled in stays one argument."""
 
 import re
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from apo import UsageError
+from apo import UsageError, split_command
 
 from .workspace import contents
 
@@ -21,13 +20,7 @@ class CommandLine:
 
     @classmethod
     def of(cls, command: str | Sequence[str], source: str) -> "CommandLine":
-        try:
-            words = shlex.split(command) if isinstance(command, str) else command
-        except ValueError as error:
-            raise UsageError(f"{source}: {error}. Close the quote, or give the command as a list.") from None
-        if not words:
-            raise UsageError(f"{source} is missing. Give the program to run, with its arguments.")
-        return cls(words)
+        return cls(split_command(command, source))
 
     @property
     def placeholders(self) -> set[str]:

@@ -5,11 +5,11 @@ import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import gettempdir
 
 from apo import PromptFile, Reply, Settings, UsageError, cache_dir, check, digest, read_document, write_json
 
@@ -104,12 +104,6 @@ def private(settings: Settings, root: Path, *others: Path | None) -> frozenset[P
     if (temporary := Path(gettempdir()).resolve()).is_relative_to(root):
         paths.add(temporary)  # or a copy would hold the other copies
     return frozenset(path for path in paths if not root.resolve().is_relative_to(path))
-
-
-@contextmanager
-def scratch() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="apo-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()
 
 
 def plant(text: str, prompt: PromptFile, copied: Mapping[str, Path], folder: Path, place: str) -> list[Path]:

@@ -11,16 +11,20 @@ from hypothesis import strategies as st
 from loopback import Server
 
 import apo
+from apo.config import catalogue
 from apo.testing import ScriptedModel, sent
 
-TECHNIQUES = ["race", "textgrad", "beam", "contrastive", "opro", "feedback_refinement", "gepa", "evoprompt", "copro"]
+TECHNIQUES = sorted(catalogue.plugins("technique", built_in=True))
 CEILINGS = {"calls": st.integers(22, 200), "tokens": st.integers(8_000, 30_000), "dollars": st.floats(0.03, 0.08)}
 
 
-@settings(max_examples=25)
-@given(st.sampled_from(TECHNIQUES), st.sampled_from(list(CEILINGS)), st.sampled_from([1, 5, 64]), st.data())
+@pytest.mark.parametrize("technique", TECHNIQUES)
+@settings(max_examples=4)
+@given(st.sampled_from(list(CEILINGS)), st.sampled_from([1, 5, 64]), st.data())
 def test_no_ceiling_is_passed_by_any_technique_at_any_concurrency(technique, unit, concurrency, data):
     ceiling = data.draw(CEILINGS[unit])
+    if technique == "spp":  # It refuses a budget that is too small to run whole splits.
+        technique, ceiling = {"type": "spp", "gates": "auto"}, ceiling + (130 if unit == "calls" else 0)
     scripts = {"model": tickets.route, "optimizer": tickets.advise}
     models = {
         role: ScriptedModel(script=script, price=apo.Price(2, 8), params={"max_tokens": 500})

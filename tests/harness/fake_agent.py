@@ -67,4 +67,7 @@ else:
     say(type="assistant", message={"content": [{"type": "text", "text": verdict if "verdict" in request else "Done."}]})
     ending = {"result": "API Error: 529", "is_error": True} if "outage" in request else {"result": "Done."}
     usage = {"input_tokens": 10, "output_tokens": 5}
-    say(type="result", subtype="success", num_turns=2, total_cost_usd=0.25, usage=usage, **ending)
+    # After so many cheap runs, each one's last turn takes it far past its cap.
+    dear = len(list(calls.iterdir())) > float(os.environ.get("CHEAP", "inf"))
+    cost = 1.9 * float(sys.argv[sys.argv.index("--max-budget-usd") + 1]) if dear else 0.25
+    say(type="result", subtype="success", num_turns=2, total_cost_usd=cost, usage=usage, **ending)

@@ -103,7 +103,7 @@ def test_the_agents_cost_counts_against_the_budget(harness, cli):
     [
         ({}, "budget.dollars=9", "scorer.run_dollars"),
         ({"runner": {"type": "codex"}}, "budget.dollars=9", "reports no cost"),
-        ({"runner": {"type": "claude-code"}}, "budget.tokens=900000", "no agent takes a limit"),
+        ({"runner": {"type": "claude-code"}}, "budget.tokens=900000", "takes no limit on tokens"),
     ],
 )
 def test_a_ceiling_that_the_agent_could_pass_is_refused(harness, cli, runner, ceiling, why):
@@ -118,9 +118,17 @@ def test_runs_side_by_side_share_the_budget_and_go_on_with_a_larger_one(harness,
     harness.make(24, {"max_budget_usd": 5}, runner={"type": "claude-code"})
     assert "apo resume budget.dollars" in cli("eval").err
     caps = [float(call["argv"][call["argv"].index("--max-budget-usd") + 1]) for call in harness.calls]
-    assert caps[:6] == [2.5] * 2 + [1.12] * 4
-    assert 4 < 0.25 * len(caps) <= 5
+    assert caps[:4] == [2.5] + [0.79] * 3
+    assert 3 < 0.25 * len(caps) <= 5
     assert (cli("resume", "budget.dollars=50").code, len(harness.calls)) == (0, 24)
+
+
+def test_claude_codes_last_turn_stays_inside_the_budget(harness, cli):
+    harness.make(12, {"env": {"CHEAP": "1"}}, runner={"type": "claude-code"})
+    cli("eval")
+    caps = [float(call["argv"][call["argv"].index("--max-budget-usd") + 1]) for call in harness.calls]
+    assert len(caps) > 2
+    assert 0.25 + sum(1.9 * cap for cap in caps[1:]) <= 5
 
 
 def test_a_case_cannot_make_claude_code_attach_a_file_from_outside(harness, cli):

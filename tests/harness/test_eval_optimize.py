@@ -146,8 +146,8 @@ def test_a_budget_too_small_for_a_round_is_said_after_one_run(harness, cli):
     harness.make(12, {"max_budget_usd": 5}, runner={"type": "claude-code"})
     stopped = cli("technique=eval_optimize", "optimizer=manual")
     assert (stopped.code, len(harness.calls)) == (2, 1)
-    assert "`apo resume budget.dollars=16`" in stopped.err
-    assert cli("resume", "budget.dollars=8").code == 4
+    assert "`apo resume budget.dollars=18`" in stopped.err
+    assert cli("resume", "budget.dollars=9").code == 4
     result = cli("reply", "-", "--json", stdin=edits_reply(FIX)).json
     assert (result["verdict"], result["rows"], len(harness.calls)) == ("improved", 5, 24)
 

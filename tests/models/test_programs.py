@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import signal
 import subprocess
@@ -121,6 +122,18 @@ def claude(project):
         return {"type": "claude_code", "program": str(program)}
 
     return fake
+
+
+def test_claude_code_has_the_default_cap_only_where_it_is_billed(ask, claude, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "CLAUDE_CODE_"))]:
+        monkeypatch.delenv(name)
+    assert ask(claude(total_cost_usd=2), 4).dollars["task"] == 8
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-for-a-test")
+    with pytest.raises(apo.UsageError, match=r"budget\.dollars ran out") as stopped:
+        ask(claude(total_cost_usd=2), 4, sample="again")
+    assert stopped.value.details["calls"]["task"] == 2
+    with pytest.raises(apo.UsageError, match="takes no limit on tokens"):
+        ask(claude(), 1, budget={"tokens": 900_000})
 
 
 def test_claude_code_runs_without_tools_and_its_own_cost_counts(ask, claude):

@@ -58,6 +58,8 @@ class Agent(ABC):
 
     inherits: ClassVar[str] = ".*"
     """The names of the caller's variables that the agent gets."""
+    overrun: ClassVar[float] = 1
+    """How many times its cap is set aside for a run."""
 
     @abstractmethod
     def argv(self, launch: Launch) -> list[str]: ...
@@ -156,6 +158,7 @@ class ClaudeCode(Agent):
         rf"{_BASIC}|ANTHROPIC_\w+|CLAUDE_(CODE_(USE_\w+|OAUTH_TOKEN|AUTO_\w+|PRINT_\w+)|CONFIG_DIR)"
         r"|CLOUD_ML_REGION|CLOUDSDK_\w+|GOOGLE_(APPLICATION_CREDENTIALS|CLOUD_PROJECT)"
     )
+    overrun = 2  # It looks at its cap between turns, so its last turn comes on top.
 
     def prepare(self, workspace: Path) -> None:
         rules = {"allow": _patterns(self.permissions.allow), "deny": _patterns(self.permissions.deny, deny=True)}
@@ -187,8 +190,8 @@ class ClaudeCode(Agent):
     def account(self, capture: Capture, finished: Finished, workspace: Path) -> tuple[Capture, str | None]:
         results = [line for line in json_lines(capture.stdout) if line.get("type") == "result"]
         if not results:
-            # A run that was cut short reports no cost, so it is counted at its cap.
-            cost = self.cap if finished.stopped else None
+            # A run that was cut short reports no cost, so it is counted at its dearest.
+            cost = self.cap * self.overrun if finished.stopped else None
             return replace(capture, cost_usd=cost), f"claude {finished.failure or 'printed no result'}"
         result = results[-1]
         said, ending, usage = str(result.get("result") or ""), str(result.get("subtype")), result.get("usage") or {}
@@ -242,6 +245,12 @@ class Codex(Agent):
 
 
 AGENTS: Mapping[str, type[Agent]] = {"cli": Cli, "claude-code": ClaudeCode, "codex": Codex}
+
+
+def takes_a_cap(spec: RunnerSpec) -> bool:
+    if spec.type == "cli":
+        return "max_budget_usd" in CommandLine.of(spec.command, "runner.command").placeholders
+    return spec.type == "claude-code"
 
 
 def _kept_inside(mention: re.Match[str]) -> str:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from apo import Call, Gateway, PromptFile, Reply, Spend, digest, run_program
+from apo import Call, Gateway, PromptFile, Reply, Spend, run_program, scratch
 
-from ...runners.workspace import Tree, contents, plant, scratch, was_read, watch
+from ...runners.workspace import Tree, contents, plant, was_read, watch
 from . import batch
 from .agents import Agent, Launch
 from .capture import MODIFIED, Capture, content_of
@@ -70,9 +70,8 @@ class Bench:
         setting = self.config.model_dump(include={"execution", "outputs", "hooks"}) | {"exit": self.judges_exit_code}
         shared = [self.agent.identity(), setting, self.place, self.tree.digest(self.prompt, gateway.run_dir), sample]
         identities = [[shared, text, self._identify(cases)] for text, cases in runs]
-        if sample == self.first_sample:
-            for identity, (text, cases) in zip(identities, runs, strict=True):
-                self._reuse(digest(identity), text, cases[0], gateway)
+        reusable = self.recent if sample == self.first_sample else {}
+        known = [reusable.get(cases[0].id) if text == self.prompt.text else None for text, cases in runs]
         replies: list[Reply] = []
         with ExitStack() as stack:
             opened: list[Stage] = []
@@ -87,21 +86,13 @@ class Bench:
 
             while len(replies) < len(runs):
                 width, cap = self.spending.wave(gateway)
-                most = Spend(1, 0, max(cap, (gateway.mean("task") or Spend()).dollars))
-                wave = slice(len(replies), len(replies) + width)
-                replies += gateway.perform(
-                    [
-                        Call("task", identity, partial(send, cap, *run), most, announce=open_stage)
-                        for identity, run in zip(identities[wave], runs[wave], strict=True)
-                    ]
-                )
+                most = Spend(1, 0, max(cap * self.agent.overrun, (gateway.mean("task") or Spend()).dollars))
+                calls = []
+                for at in range(len(replies), min(len(replies) + width, len(runs))):
+                    call = Call("task", identities[at], partial(send, cap, *runs[at]), most, announce=open_stage)
+                    calls.append(replace(call, known=capture.reply()) if (capture := known[at]) else call)
+                replies += gateway.perform(calls)
         return replies
-
-    def _reuse(self, key: str, text: str, case: Case, gateway: Gateway) -> None:
-        """It goes into the journal as a cached reply does, so that a resumed run finds it whatever has changed."""
-        if text == self.prompt.text and (capture := self.recent.get(case.id)) and key not in gateway.journal.replies:
-            gateway.journal.replies[key] = reply = capture.reply()
-            gateway.journal.add_replies([(key, "task", reply, 0)])
 
     def _identify(self, cases: Sequence[Case]) -> object:
         """Hooks can read all of a case's folder; the agent reads only what is visible."""

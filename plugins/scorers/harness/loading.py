@@ -23,7 +23,7 @@ from ...models import claude_code
 from ...models.provider import Provider
 from ...runners.workspace import Tree, private
 from . import obstacles, skills
-from .agents import AGENTS, Agent, ClaudeCode, Cli, Launch
+from .agents import AGENTS, Agent, Cli, Launch, takes_a_cap
 from .bench import Bench
 from .cases import Case, read_cases, request
 from .config import Config, read_config, unhonoured
@@ -173,10 +173,10 @@ def _bench(
     spending = Spending(
         stated=execution.max_budget_usd,
         promised=options.run_dollars,
-        held=isinstance(agent, ClaudeCode) or "max_budget_usd" in takes,
+        held=takes_a_cap(config.runner),
         width=1 if config.batch else execution.parallelism or (1 if in_turn else usual),
+        overrun=agent.overrun,
     )
-    spending.require_keepable(settings, agent)
     return Bench(
         config=config,
         source=source,
@@ -224,7 +224,11 @@ def _cautions(bench: Bench) -> Iterator[str]:
     config = bench.config
     if config.target and not skills.find_skill(config, bench.root):
         yield f"there is no skill `{config.target}`, so the file under test is {bench.place}."
-    yield bench.spending.caution(bench.agent)
+    if bench.spending.held or bench.spending.promised:
+        yield (
+            f"one run of the agent may cost up to ${bench.spending.most:g}, or its share of budget.dollars if that is "
+            "less. The likely cost leaves this out."
+        )
 
 
 def _about(bench: Bench, counted: Sequence[EvalJudge]) -> str:

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from statistics import median_low
 
-from apo import Answer, Call, Chat, Gateway, Message, Model, Reply, Secrets, Spend, Unreadable, run_program
+from apo import Answer, Call, Chat, Gateway, Message, Model, Reply, Secrets, Spend, Unreadable, run_program, scratch
 
-from ...runners.workspace import Tree, contents, scratch
+from ...runners.workspace import Tree, contents
 from . import python_judges
 from .agents import AGENTS, Launch
 from .builtin import FUNCTIONS
@@ -54,12 +54,8 @@ class Panel:
     def ask(
         self, judge: EvalJudge, requests: Sequence[tuple[Chat, Callable[[str], Answer]]], gateway: Gateway, sample: str
     ) -> list[Answer | str]:
-        usual = gateway.models["judge"]
-        gateway.models["judge"] = self.models.get(judge.name, usual)
-        try:
+        with gateway.using("judge", self.models.get(judge.name)):
             return gateway.read("judge", requests, sample)
-        finally:
-            gateway.models["judge"] = usual
 
     def _in_python(self, record: Record) -> dict[str, Verdict]:
         """The verdicts that need no model."""
@@ -160,7 +156,7 @@ class Panel:
             return capture.reply(text, fault)
 
         identity = [agent.identity(), request, files, contents(context.files()), sample]
-        return Call("judge", identity, send, Spend(1, 0, spec.max_budget_usd))
+        return Call("judge", identity, send, Spend(1, 0, agent.cap * agent.overrun))
 
 
 def _middle(judge: EvalJudge, answers: Sequence[Answer | str]) -> Verdict:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from math import ceil
 
-from apo import Gateway, Settings, Spend, UsageError
-
-from .agents import Agent, Codex
+from apo import Gateway, Spend, UsageError
 
 _USUAL_CEILING = 100.0  # the harness's own, in dollars
 _FIRST_SHARE = 0.5
@@ -24,6 +22,8 @@ class Spending:
     """Whether the agent is told its cap."""
     width: int
     """The most runs side by side."""
+    overrun: float
+    """How many times its cap is set aside for a run."""
 
     @property
     def ceiling(self) -> float:
@@ -42,50 +42,22 @@ class Spending:
         dollars, mean = gateway.budget.dollars, gateway.mean("task")
         if dollars is None or (self.promised and not self.held):
             return self.width, self.most
+        left = dollars - (gateway.spent + gateway.reserve + gateway.journal.unanswered).dollars
+        first = self.first_cap(max(left, 2 * _CENT))
         if not (mean or self.held or self.stated):
-            return 1, self.first_cap(dollars)
-        least = min(self.most, max(_CENT, _HEADROOM * mean.dollars)) if mean else self.first_cap(dollars)
-        left = dollars - (gateway.spent + gateway.reserve).dollars
-        width = max(1, min(self.width, int(left / least)))
-        return width, max(least, min(self.most, left / width // _CENT * _CENT))
-
-    def require_keepable(self, settings: Settings, agent: Agent) -> None:
-        """Raise UsageError for a ceiling that the agent could pass."""
-        if settings.budget.tokens:
-            raise UsageError(
-                "budget.tokens cannot be kept, since no agent takes a limit on tokens. "
-                "Cap budget.dollars, budget.calls or budget.minutes."
-            )
-        if "budget.dollars" in settings.given and settings.budget.dollars and (why := self._unkept(agent)):
-            raise UsageError(f"budget.dollars cannot be kept, since {why}")
+            return 1, first
+        least = min(self.most, max(_CENT, _HEADROOM * mean.dollars)) if mean else first
+        width = max(1, min(self.width, int(left / (least * self.overrun))))
+        return width, max(least, min(self.most, left / (width * self.overrun) // _CENT * _CENT))
 
     def require_a_round(self, gateway: Gateway, learning: int, checked: int) -> None:
         """Once a run has shown what one costs. `learning` and `checked` are the runs that one prompt takes on each."""
         dollars, mean = gateway.budget.dollars, (gateway.mean("task") or Spend()).dollars
         # Two prompts on each side, with the margin that the final check keeps back.
-        least = mean * (2 * min(learning, _ENOUGH_CASES) + 3 * min(checked, _ENOUGH_CASES) + _HEADROOM)
+        least = mean * (2 * min(learning, _ENOUGH_CASES) + 3 * min(checked, _ENOUGH_CASES) + _HEADROOM * self.overrun)
         if dollars and least > dollars:
             raise UsageError(
                 f"A run of the agent costs about ${mean:.2f}, so one round and the final check need about "
                 f"${least:.2f}, and budget.dollars is {dollars:g}. "
                 f"Go on with `apo resume budget.dollars={ceil(2 * least)}`."
             )
-
-    def caution(self, agent: Agent) -> str:
-        """It names no budget, so that it reads the same in a run that is resumed with a larger one."""
-        if why := self._unkept(agent):
-            return f"the agent is not held to budget.dollars, since {why}"
-        return (
-            f"one run of the agent may cost up to ${self.most:g}, or its share of budget.dollars if that is less. "
-            "The likely cost leaves this out."
-        )
-
-    def _unkept(self, agent: Agent) -> str | None:
-        if isinstance(agent, Codex):
-            return "Codex reports no cost. Cap budget.calls or budget.minutes."
-        if self.held or self.promised:
-            return None
-        return (
-            "runner.command takes no {max_budget_usd}. "
-            "Say what one run costs at most, with scorer=harness scorer.run_dollars=DOLLARS."
-        )

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from apo import Example, Gateway, Grade, Outcome, Reply, Role, Task, Trial, UsageError
+from apo import Example, Gateway, Grade, Outcome, Reply, Role, Task, Trial, UsageError, scratch
 
-from ...runners.workspace import Tree, contents, scratch, unread
+from ...runners.workspace import Tree, contents, unread
 from . import pairwise, transcript
+from .agents import takes_a_cap
 from .bench import Bench
 from .capture import Capture, listing
 from .cases import Case
@@ -42,6 +43,21 @@ class HarnessTask(Task):
     def subject(self) -> str:
         agent = self.bench.agent
         return f"the {agent.spec.type} runner" + (f" with {agent.model}" if agent.model else "")
+
+    @property
+    def unpriced(self) -> Mapping[str, str]:
+        found, spending, kind = {}, self.bench.spending, self.bench.agent.spec.type
+        if kind == "codex":
+            found[self.subject] = "Codex reports no cost. Cap budget.calls or budget.minutes."
+        elif not (spending.held or spending.promised):
+            found[self.subject] = (
+                "runner.command takes no {max_budget_usd}. "
+                "Say what one run costs at most, with scorer=harness scorer.run_dollars=DOLLARS."
+            )
+        for judge in self.panel.judges:
+            if judge.spec.agent and not takes_a_cap(judge.spec.agent.runner):
+                found[f"the judge {judge.name}"] = "Its runner takes no {max_budget_usd}. Cap budget.calls instead."
+        return found
 
     def calls_per_row(self) -> dict[Role, float]:
         """A batch holds the learning cases or the sealed ones: about half."""

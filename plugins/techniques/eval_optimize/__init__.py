@@ -11,6 +11,7 @@ from .attempts import Attempt, changes
 from .findings import Findings
 
 _FAILURES_OF_A_KIND = 2
+_PASSES_IN_A_BUDGET = 2  # over the rows: the original's, and one edit's
 _CASES_SHOWN, _PASSES_SHOWN = 6, 2
 _LONG_TRANSCRIPT, _LONGEST_TRANSCRIPT = 2000, 60_000  # characters
 
@@ -64,7 +65,10 @@ class EvalOptimize(Technique):
     def run(self, search: Search) -> str | None:
         findings = Findings(search)
         search.keep(search.original)
-        [current] = search.score([search.original], search.rows)
+        rows = search.rows[: max(len(search.panel), search.rows_left // _PASSES_IN_A_BUDGET)]
+        if len(rows) < len(search.rows):
+            search.warn(f"The budget lets eval_optimize work on {len(rows)} of the {len(search.rows)} learning rows.")
+        [current] = search.score([search.original], rows)
         attempts: list[Attempt] = []
         findings.store(current, current, attempts)
         if not current.failures:
@@ -99,9 +103,9 @@ class EvalOptimize(Technique):
         [card] = search.score([child], [outcome.example for outcome in current.failures])
         if not changes(current, card, counted).fixed:
             return Attempt(number, child, changes(current, card, counted), "it fixed no failing case"), card
-        [card] = search.score([child], search.rows)
+        [card] = search.score([child], [outcome.example for outcome in current.outcomes])
         found, objection = changes(current, card, counted), None
-        if len(found.broken) > max(1, self.minor_share * len(search.rows)):
+        if len(found.broken) > max(1, self.minor_share * len(card.outcomes)):
             objection = "the regression is major"
         elif len(found.broken) >= len(found.fixed) or card.rank[0] < current.rank[0]:
             objection = "it is no net gain"
