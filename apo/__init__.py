@@ -7,25 +7,25 @@ from apo.api import evaluate, optimize, resume
 from apo.approving import approve
 from apo.config.settings import Settings
 from apo.documents.export import write_table
-from apo.documents.json_text import parse_json
+from apo.documents.json_text import json_objects, parse_json
 from apo.documents.reading import read_document
 from apo.documents.validation import check
 from apo.documents.yaml_text import parse_yaml
-from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean
+from apo.errors import ApoError, ModelError, UsageError, Waiting, did_you_mean, require_extra
 from apo.examples.audit import Audit, Finding, audit
 from apo.examples.example import Example, Input, fold, label_set, words
 from apo.examples.reading import examples_from, read_examples
 from apo.examples.split import SealedRows
-from apo.files import as_text, cache_dir, digest, read_text, write_file, write_json
+from apo.files import as_text, cache_dir, digest, near, read_text, write_file, write_json
 from apo.keys import Secrets, is_secret
 from apo.mining.api import mine
 from apo.models.budget import SearchOver, Spend
 from apo.models.call import Call
-from apo.models.chat import Chat, Message, Reply, Role, Transient
+from apo.models.chat import Chat, Message, Reply, Role, Transient, chat_text
 from apo.models.gateway import Gateway
 from apo.models.mailbox import Mailbox
 from apo.models.model import BYTES_IN_A_TOKEN, Model, Price
-from apo.models.question import Answer, Question, Unreadable, quote, unfence
+from apo.models.question import Answer, Question, Unreadable, fence, quote, unfence
 from apo.models.text_engine import TextEngine, chat_of
 from apo.plugin import Plugins, hookimpl
 from apo.programs import Finished, run_program, scratch, split_command
@@ -40,13 +40,13 @@ from apo.runs.result import Evaluation, Result
 from apo.runs.run import Run
 from apo.scoring.breakdown import Tally, breakdown, tallies
 from apo.scoring.comparison import Comparison, compare
-from apo.scoring.judge import Grade, Inquiry, Judge
+from apo.scoring.judge import Grade, Inquiry, Judge, combined
 from apo.scoring.outcome import Metric, Outcome, classes_in
 from apo.scoring.runner import Job, Runner
 from apo.scoring.task import JudgedTask, Scorer, Task, Trial, settle
 from apo.search.auditor import Ruling, audit_edits
-from apo.search.candidate import Candidate, Scorecard
-from apo.search.evidence import spread
+from apo.search.candidate import Candidate, Scorecard, best_first
+from apo.search.evidence import clipped, spread, with_scores
 from apo.search.proposals import Proposal
 from apo.search.racing import Heat
 from apo.search.scores import sample_name
@@ -119,24 +119,31 @@ __all__ = [
     "as_text",
     "audit",
     "audit_edits",
+    "best_first",
     "breakdown",
     "cache_dir",
     "changed_lines",
     "chat_of",
+    "chat_text",
     "check",
     "classes_in",
+    "clipped",
+    "combined",
     "compare",
     "did_you_mean",
     "digest",
     "edits_between",
     "evaluate",
     "examples_from",
+    "fence",
     "fields",
     "fold",
     "hookimpl",
     "is_secret",
+    "json_objects",
     "label_set",
     "mine",
+    "near",
     "optimize",
     "parse_json",
     "parse_yaml",
@@ -147,6 +154,7 @@ __all__ = [
     "read_text",
     "regress",
     "render",
+    "require_extra",
     "resume",
     "run_program",
     "sample_name",
@@ -157,6 +165,7 @@ __all__ = [
     "tallies",
     "unfence",
     "unified_diff",
+    "with_scores",
     "words",
     "write_file",
     "write_json",

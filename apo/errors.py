@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class ApoError(Exception):
@@ -36,3 +37,12 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     names = sorted(known)
     close = get_close_matches(word, names, n=1, cutoff=0.7)
     return f"did you mean `{close[0]}`?" if close else f"choose from: {', '.join(names) or '(none)'}."
+
+
+def require_extra(setting: str, extra: str, *modules: str) -> None:
+    """Raise UsageError unless the modules that an extra of apo brings are installed."""
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise UsageError(
+            f"{setting} needs {' and '.join(missing)}. "
+            f'Install the extra `{extra}`: `pip install ".[{extra}]"` in a clone of apo.'
+        )

@@ -3,13 +3,17 @@
 import hashlib
 import json
 import os
+import re
 import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from bs4.dammit import EncodingDetector, UnicodeDammit
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from apo.errors import UsageError
@@ -44,11 +48,12 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def decode(data: bytes) -> Decoded:
-    """Decode by byte-order mark, UTF-8 or Windows-1252. Line ends become \\n if all of them are \\r\\n."""
+    """Decode by byte-order mark, UTF-8 or Windows-1252. Line ends become \\n if all of them are alike."""
     body, marked = EncodingDetector.strip_byte_order_mark(data)
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = (decoded.unicode_markup or "") if body else ""
-    newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
+    ends = set(re.findall(r"\r\n?|\n", text))
+    newline = ends.pop() if len(ends) == 1 else "\n"
     mark = data[: len(data) - len(body)]
     return Decoded(text.replace(newline, "\n"), marked or decoded.original_encoding or "utf-8", mark, newline)
 
@@ -82,6 +87,20 @@ def write_json(path: Path, data: Any) -> None:
 def cache_dir() -> Path:
     """Where apo keeps what can be deleted at any time."""
     return Path(os.environ.get("APO_CACHE_DIR") or user_cache_path("apo")).expanduser()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """No other apo on this machine changes the file meanwhile. A cache folder that cannot be written stops nothing."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.enter_context(FileLock(cache_dir() / "locks" / f"{digest(str(path.resolve()))}.lock"))
+        yield
+
+
+def near(path: Path) -> Path:
+    """The path from here, if it lies below."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def digest(data: Any) -> str:

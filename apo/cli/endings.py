@@ -7,7 +7,7 @@ from typing import Any
 
 from apo.cli.plans import fact
 from apo.cli.screen import Line, diff_lines
-from apo.files import read_text
+from apo.files import near, read_text
 from apo.prompts.edits import numbered_edits, unified_diff
 from apo.report import wording
 from apo.runs.folder import RunFolder
@@ -50,11 +50,6 @@ def evaluated(result: Evaluation) -> list[Line]:
     lines += [Line(), *(Line(gate, "bold red", "failed: ") for gate in result.failed_gates), *_receipt(result)]
     command = f"`apo report{run_argument(RunFolder(result.run_dir))}` shows every row."
     return [*lines, fact("next", command, wrap=False)]
-
-
-def near(path: Path) -> Path:
-    """The path from here, if it lies below."""
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def run_argument(folder: RunFolder) -> str:

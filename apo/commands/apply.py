@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from apo.cli.argv import Invocation
-from apo.cli.endings import near
 from apo.cli.screen import Line, diff_lines
 from apo.cli.terminal import Terminal
 from apo.commands.stored import chosen_run, is_optimization, refuse_settings, verdict_of
 from apo.config.settings import Guards
 from apo.errors import UsageError
+from apo.files import near
 from apo.prompts.edits import apply_edits, numbered_edits, unified_diff
 from apo.prompts.file import PromptFile
 from apo.prompts.guards import Guard

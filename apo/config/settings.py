@@ -23,16 +23,18 @@ from apo.search.technique import Technique
 Percent = Annotated[float, Field(ge=0, le=100)]
 
 
+def refuse_fraction(key: str, score: float | None) -> None:
+    if score is not None and 0 < score <= 1:
+        raise UsageError(f"{key}={score:g} is ambiguous: scores run from 0 to 100. Write {100 * score:g}.")
+
+
 @dataclass(frozen=True)
 class Threshold:
     target: Percent | None
     comparator: Literal[">", ">=", "gt", "ge"]
 
     def __post_init__(self) -> None:
-        if self.target is not None and 0 < self.target <= 1:
-            raise UsageError(
-                f"threshold.target={self.target:g} is ambiguous: scores run from 0 to 100. Write {100 * self.target:g}."
-            )
+        refuse_fraction("threshold.target", self.target)
 
     @property
     def strict(self) -> bool:
@@ -109,6 +111,14 @@ class Settings:
     def usual_examples_files(self) -> list[Path]:
         """Where the examples are looked for if `examples_file` is not set. The first is the default."""
         return [self.folder / f"examples.{suffix}" for suffix in ("json", "jsonl", "csv", "tsv", "yaml", "yml", "xlsx")]
+
+    def find_examples(self) -> Path | None:
+        """`examples_file`, or else the usual file that exists."""
+        default, *others = self.usual_examples_files
+        found = [default] if default.exists() else [path for path in others if path.exists()]
+        if len(found) > 1 and not self.examples_file:
+            raise UsageError(f"Both {found[0]} and {found[1]} exist. Choose one with examples_file=FILE.")
+        return self.examples_file or next(iter(found), None)
 
     def read_prompt(self) -> PromptFile:
         if self.prompt is None:

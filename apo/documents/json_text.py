@@ -10,6 +10,8 @@ from apo.errors import UsageError
 
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:)?|[][{},]')
 _NOT_SPACE = re.compile(r"\S")
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_MOST_BROKEN_OBJECTS = 1000  # each may take a pass over the text
 
 
 def parse_json(text: str, source: str) -> Any:
@@ -44,6 +46,19 @@ def json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:
             _find_json_fault(text, source)
             raise UsageError(f"{source}, line {line}: {error}") from None
         yield line, value
+
+
+def json_objects(text: str, *, strict: bool = True) -> Iterator[str]:
+    """The outermost JSON objects within other text. Unless `strict`, their strings may hold line breaks."""
+    end, decoder, broken = 0, json.JSONDecoder(strict=strict), 0
+    for start in _OBJECT_START.finditer(text):
+        if start.start() >= end and broken < _MOST_BROKEN_OBJECTS:
+            try:
+                end = decoder.raw_decode(text, start.start())[1]
+            except (ValueError, RecursionError):
+                broken += 1
+            else:
+                yield text[start.start() : end]
 
 
 def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

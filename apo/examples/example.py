@@ -44,6 +44,11 @@ class Example:
         return as_text(self.input)
 
 
+def is_variant(row: Example) -> bool:
+    """Whether a model made it of another row. It then follows that row in a split, and is never evidence."""
+    return row.extra.get("source") == "adversarial"
+
+
 def fold(value: Any) -> str:
     """The form in which two spellings of one text, such as `Billing ` and `billing`, are equal."""
     return unicodedata.normalize("NFC", " ".join(as_text(value).split()).casefold())

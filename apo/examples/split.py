@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from apo.documents.validation import check
 from apo.errors import UsageError
-from apo.examples.example import Example, fold, label_set
+from apo.examples.example import Example, fold, is_variant, label_set
 from apo.files import write_json
 
 FEWEST_SEALED = 5  # with fewer, no result reaches p <= 0.05
@@ -45,7 +45,7 @@ def split(examples: Sequence[Example], test: Sequence[Example], known: dict[str,
         warnings.append(
             f"{len(spoiled)} of your test rows were learned from in an earlier run, so they are not used as evidence."
         )
-    natural = [row for row in examples if not _derived(row)]
+    natural = [row for row in examples if not is_variant(row)]
     for row in natural:
         if own or row.extra.get("split") or len(natural) < sealed_from:
             sides.setdefault(row.key, False)
@@ -54,7 +54,7 @@ def split(examples: Sequence[Example], test: Sequence[Example], known: dict[str,
         sides.setdefault(row.key, sides.get(origin[row.id], False))
 
     learning = tuple(row for row in examples if not sides[row.key] and not sides[origin[row.id]])
-    evidence = {row.key: row for row in reversed(own or natural) if sides[row.key] and not _derived(row)}
+    evidence = {row.key: row for row in reversed(own or natural) if sides[row.key] and not is_variant(row)}
     if not learning:
         raise UsageError("Every example is sealed, so there is nothing to learn from. Add rows that are not test rows.")
     sealed = tuple(evidence[key] for key in sorted(evidence, key=lambda key: key[::-1]))
@@ -112,11 +112,6 @@ class SealedRows:
 
 def _sides(record: Any) -> dict[str, bool]:
     return dict.fromkeys(record["sealed"], True) | dict.fromkeys(record["learning"], False)
-
-
-def _derived(row: Example) -> bool:
-    """A variant that a model made of another row follows that row, and is never evidence."""
-    return row.extra.get("source") == "adversarial"
 
 
 def _seal_a_share(rows: Sequence[Example], sides: dict[str, bool]) -> None:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from apo.examples.example import Example, fold
+from apo.examples.example import Example, fold, is_variant
 from apo.mining.options import Options
-from apo.mining.row import freshness, is_variant
+from apo.mining.row import freshness
 
 _FEWEST_IN_A_CATEGORY = 2
 _FEWEST_ROWS = 10

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from apo.examples.example import Example
+from apo.examples.example import Example, is_variant
 from apo.mining.balance import balance, room_for_variants
 from apo.mining.form import Form
 from apo.mining.options import Options
-from apo.mining.row import is_variant, marked
+from apo.mining.row import marked
 from apo.mining.variants import variants
 from apo.runs.run import Run, require_scored
 from apo.scoring.outcome import Outcome

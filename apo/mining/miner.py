@@ -8,14 +8,14 @@ from apo.config.compose import from_layer
 from apo.config.layers import merge
 from apo.config.settings import Columns, Settings
 from apo.errors import UsageError
-from apo.examples.example import Example
+from apo.examples.example import Example, is_variant
 from apo.examples.split import SealedRows
 from apo.mining import places
 from apo.mining.calibration import Calibration
 from apo.mining.options import Options
 from apo.mining.pool import Pool
 from apo.mining.result import Mined
-from apo.mining.row import is_variant, to_json
+from apo.mining.row import to_json
 from apo.models.budget import SearchOver
 from apo.runs.allowance import Allowance, ran_out
 from apo.runs.audience import Audience

@@ -14,11 +14,6 @@ def prompt_file(settings: Settings, skill: str | None) -> Path:
     return next((path for path in places if path.is_file()), settings.prompt_file)
 
 
-def examples_file(settings: Settings) -> Path:
-    usual = settings.usual_examples_files
-    return settings.examples_file or next((path for path in usual if path.exists()), usual[0])
-
-
 def state_file(corpus: Path) -> Path:
     name = corpus.stem.removesuffix(".mined").removesuffix("examples").rstrip(".-_")
     return corpus.with_name(f"{name}.corpus.json" if name else "corpus.json")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from apo.config.settings import Settings
 from apo.errors import UsageError
-from apo.examples.example import Example
+from apo.examples.example import Example, is_variant
 from apo.examples.reading import read_examples
 from apo.files import digest
 from apo.mining import places
@@ -14,7 +14,7 @@ from apo.mining.harvest import Harvest
 from apo.mining.history import Reader, history_files
 from apo.mining.options import Options
 from apo.mining.quality import Checkout
-from apo.mining.row import aged, freshness, is_variant, marked, to_json
+from apo.mining.row import aged, freshness, marked, to_json
 from apo.mining.state import State
 from apo.prompts.template import placeholders
 
@@ -23,7 +23,7 @@ class Pool:
     def __init__(self, options: Options, settings: Settings, prompt: str) -> None:
         """Reads and harvests. It calls no model and writes nothing."""
         names = placeholders(prompt)
-        source = places.examples_file(settings)
+        source = settings.find_examples() or settings.usual_examples_files[0]
         path, copies = Corpus.place(source, settings.columns, names)
         self._state_file = options.corpus_state_file or places.state_file(path)
         self._state = State.read(self._state_file, path)

@@ -27,10 +27,6 @@ def freshness(row: Example) -> float:
     return float(row.extra["freshness_weight"])
 
 
-def is_variant(row: Example) -> bool:
-    return row.extra.get("source") == "adversarial"
-
-
 def to_json(row: Example) -> dict[str, Any]:
     return {"id": row.id, "input": row.input, "expected": row.expected, **row.extra}
 

@@ -17,6 +17,11 @@ class Message:
 Chat = tuple[Message, ...]
 
 
+def chat_text(chat: Chat) -> str:
+    """For a person to read."""
+    return "\n\n".join(f"[{turn.role}]\n{turn.content}" for turn in chat)
+
+
 @dataclass(frozen=True)
 class Reply:
     """The result of one call: a model's answer, or the run of a program."""

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from apo.errors import ModelError
 from apo.files import digest
@@ -19,7 +20,9 @@ from apo.models.dispatch import Dispatcher
 from apo.models.model import Model, Price
 from apo.models.question import UNUSABLE, Answer, Question, Unreadable
 from apo.models.wave import Wave
-from apo.runs.journal import Journal
+
+if TYPE_CHECKING:
+    from apo.runs.journal import Journal
 
 Reader = Callable[[str], Answer]
 
@@ -30,7 +33,7 @@ _TOKENS_AROUND_A_MESSAGE = 16
 class Gateway:
     """Decisions made from its results depend on the order of the batch, never on the order of arrival."""
 
-    def __init__(self, models: Mapping[Role, Model], journal: Journal, run_dir: Path, concurrency: int) -> None:
+    def __init__(self, models: Mapping[Role, Model], journal: "Journal", run_dir: Path, concurrency: int) -> None:
         self.models, self.run_dir, self.journal = dict(models), run_dir, journal
         self.reserve = Spend()
         """Kept back from every batch, for the final check."""

@@ -87,6 +87,12 @@ def section(name: str, reply: str) -> str | None:
     return re.sub(r"\A[ \t]*\n", "", body).removesuffix("\n")
 
 
+def fence(text: str, language: str = "") -> str:
+    """`text` in a Markdown code fence that it cannot close."""
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{ticks}{language}\n{text.rstrip()}\n{ticks}"
+
+
 def unfence(text: str) -> str:
     """The content of `text` if the whole of it is one code fence."""
     first, _, rest = text.strip().partition("\n")

@@ -7,11 +7,14 @@ got no reply, and whatever a back end charges past its price. Those are held to 
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from apo.models.budget import SearchOver, Spend
 from apo.models.call import Call
 from apo.models.chat import Reply
-from apo.runs.journal import Journal
+
+if TYPE_CHECKING:
+    from apo.runs.journal import Journal
 
 log = logging.getLogger("apo")
 
@@ -19,7 +22,7 @@ log = logging.getLogger("apo")
 class Wave:
     """The dispatcher calls one method at a time."""
 
-    def __init__(self, calls: Mapping[str, Call], journal: Journal, committed: Spend, reserve_seconds: float) -> None:
+    def __init__(self, calls: Mapping[str, Call], journal: "Journal", committed: Spend, reserve_seconds: float) -> None:
         self.calls, self._keys = list(calls.values()), list(calls)
         self.replies: dict[str, Reply] = {}
         self._journal, self._reserve_seconds = journal, reserve_seconds

@@ -1,14 +1,11 @@
 """The user's prompt file: read once, and replaced only while it is still as it was read."""
 
 import errno
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from apo.errors import UsageError
-from apo.files import MB, Decoded, cache_dir, decode, digest, read_bytes, write_file
+from apo.files import MB, Decoded, decode, locked, read_bytes, write_file
 
 LIMIT = 1 * MB
 
@@ -46,9 +43,7 @@ class PromptFile:
 
 def swap(path: Path, expected: bytes, new: bytes) -> bool:
     """Write `new` if the file still holds `expected`. Returns whether the file now holds `new`."""
-    with ExitStack() as stack:
-        with suppress(OSError):  # a cache folder that cannot be written stops nothing
-            stack.enter_context(FileLock(cache_dir() / "locks" / f"{digest(str(path.resolve()))}.lock"))
+    with locked(path):
         current = path.read_bytes() if path.exists() else None
         if current == expected != new:
             if not path.stat().st_mode & 0o222:  # replacing it would need only the folder's permission

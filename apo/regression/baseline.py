@@ -8,13 +8,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from filelock import FileLock
-
 from apo.documents.json_text import parse_json
 from apo.documents.validation import check
 from apo.errors import UsageError
 from apo.examples.example import Example
-from apo.files import cache_dir, digest, read_text, write_file
+from apo.files import digest, locked, read_text, write_file
 from apo.models.model import Model
 from apo.runs.plan import Plan
 from apo.scoring.task import JudgedTask
@@ -115,7 +113,7 @@ def read_baseline(path: Path) -> dict[str, Entry]:
 
 def update_baseline(path: Path, entries: Mapping[str, Entry], dropped: Collection[str] = ()) -> None:
     """The other prompts' entries stay as they are. Each row takes one line."""
-    with FileLock(cache_dir() / "locks" / f"{digest(str(path.resolve()))}.lock"):
+    with locked(path):
         merged = {**read_baseline(path), **entries}
         prompts = {name: merged[name].to_json() for name in sorted(merged) if name not in dropped}
         text = json.dumps({"format": FORMAT, "prompts": prompts}, indent=2, ensure_ascii=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from apo.config.settings import Percent
+from apo.config.settings import Percent, refuse_fraction
 from apo.errors import UsageError
 
 
@@ -35,11 +35,7 @@ class Options:
     """Where to write a Markdown summary."""
 
     def __post_init__(self) -> None:
-        if 0 < self.pass_threshold <= 1:
-            raise UsageError(
-                f"pass_threshold={self.pass_threshold:g} is ambiguous: scores run from 0 to 100. "
-                f"Write {100 * self.pass_threshold:g}."
-            )
+        refuse_fraction("pass_threshold", self.pass_threshold)
         if self.accept and self.repair:
             raise UsageError("accept=true takes the prompts as they are, so it leaves nothing to repair. Drop one.")
 

@@ -5,6 +5,7 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from apo.files import as_text
+from apo.models.question import fence
 from apo.regression.findings import BrokenRow, Check, SuiteResult
 
 _ROWS_SHOWN = 10
@@ -37,9 +38,7 @@ def markdown(result: SuiteResult) -> str:
         lines.append(f"| {_escaped(check.name)} | {check.status} | {before} | {after} | {', '.join(check.changed)} |")
     for check in result.prompts:
         if check.status in _JUNIT_TAGS or check.changed or check.notes:
-            text = describe(check)
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-            lines += ["", f"### {_escaped(check.name)}", "", f"{fence}diff", text, fence]
+            lines += ["", f"### {_escaped(check.name)}", "", fence(describe(check), "diff")]
     return "\n".join(lines) + "\n"
 
 

@@ -4,10 +4,9 @@ import logging
 import os
 import time
 from collections.abc import Mapping
-from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from apo.errors import UsageError
+from apo.errors import UsageError, require_extra
 from apo.runs.result import Receipt
 
 _EXPERIMENT = "apo"
@@ -27,8 +26,7 @@ _UNLESS_SET = {
 
 def check(uri: str) -> None:
     """Raise UsageError if a run could not be logged there. Contacts nothing."""
-    if not find_spec("mlflow"):
-        raise UsageError('mlflow=URI needs the extra `mlflow`: run `pip install ".[mlflow]"` in a clone of apo.')
+    require_extra("mlflow=URI", "mlflow", "mlflow")
     try:
         password = urlsplit(uri).password
     except ValueError as error:

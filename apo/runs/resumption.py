@@ -30,6 +30,8 @@ def stored_choices(folder: RunFolder, overrides: Mapping[str, Any]) -> Iterator[
 def stored_plan(folder: RunFolder, overrides: Mapping[str, Any]) -> Iterator[Plan]:
     """The run's plan, inside the folder that it was started from. Raises UsageError if its inputs have changed."""
     stored = folder.read("settings")
+    if stored["command"] not in ("optimize", "eval"):
+        raise UsageError(f"The run {folder.path.name} is one of `apo {stored['command']}`. Go on with `apo resume`.")
     for key, value in layer(overrides).items():
         if not _may_change(key, value):
             name = max(dotted_keys({key: value}), key=len).removesuffix(".type")

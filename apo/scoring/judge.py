@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import getdoc
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,22 @@ class Inquiry:
 
     questions: Sequence[Question]
     decide: Callable[[Sequence[Answer]], Grade]
+
+
+def combined(pending: Sequence[Grade | Inquiry], decide: Callable[[Sequence[Grade]], Grade]) -> Grade | Inquiry:
+    """The grade that `decide` makes of several, once the judge model has answered for those that need it."""
+
+    def answered(answers: Sequence[Answer]) -> Grade:
+        unread = iter(answers)
+        return decide(
+            [
+                item.decide([*islice(unread, len(item.questions))]) if isinstance(item, Inquiry) else item
+                for item in pending
+            ]
+        )
+
+    questions = [question for item in pending if isinstance(item, Inquiry) for question in item.questions]
+    return Inquiry(questions, answered) if questions else answered([])
 
 
 class Judge(Plugin, ABC):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from apo.examples.example import Input
-from apo.models.chat import Reply
+from apo.models.chat import Reply, chat_text
 from apo.models.gateway import Gateway
 from apo.plugin import Plugin
 from apo.prompts.template import render
@@ -50,4 +50,4 @@ class Runner(Plugin, ABC):
 
     def preview(self, job: Job) -> str:
         """What `run` would send, for a dry run."""
-        return "\n".join(f"[{message.role}]\n{message.content}" for message in render(job.prompt, job.input))
+        return chat_text(render(job.prompt, job.input))

@@ -1,6 +1,6 @@
 """A prompt under test, and how it did."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -48,3 +48,7 @@ class Scorecard:
     @property
     def passes(self) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.passed]
+
+
+def best_first(cards: Iterable[Scorecard]) -> list[Scorecard]:
+    return sorted(cards, key=lambda card: card.rank, reverse=True)

@@ -8,12 +8,18 @@ from apo.examples.example import Example, fold
 from apo.files import as_text
 from apo.models.question import quote
 from apo.scoring.outcome import Outcome
+from apo.search.candidate import Scorecard
 
 _LONGEST_VALUE = 2000  # characters
 
 
 def describe(outcomes: Sequence[Outcome], context: Callable[[Example], str]) -> str:
     return "\n".join(quote("row", _describe(outcome, context(outcome.example))) for outcome in outcomes)
+
+
+def with_scores(cards: Iterable[Scorecard]) -> str:
+    """Each card's score and text."""
+    return "\n".join(f"score {card.score:.1f}\n{quote('text', card.candidate.text)}" for card in cards)
 
 
 def group_failures(outcomes: Iterable[Outcome], *, labelled: bool) -> list[list[Outcome]]:
@@ -50,11 +56,12 @@ def _describe(outcome: Outcome, context: str) -> str:
         "result": f"{result}: {outcome.grade.reason}" if outcome.grade.reason and not outcome.passed else result,
         "notes": context,
     }
-    return "\n".join(f"{name}: {_clipped(text)}" for name, text in lines.items() if text)
+    return "\n".join(f"{name}: {clipped(text)}" for name, text in lines.items() if text)
 
 
-def _clipped(text: str) -> str:
-    if len(text) <= _LONGEST_VALUE:
+def clipped(text: str, longest: int = _LONGEST_VALUE) -> str:
+    """Without its middle, if it is too long."""
+    if len(text) <= longest:
         return text
-    half = _LONGEST_VALUE // 2
+    half = longest // 2
     return f"{text[:half]} [… {len(text) - 2 * half} characters left out …] {text[-half:]}"

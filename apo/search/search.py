@@ -85,9 +85,15 @@ class Search:
         """
         if rows is not None:
             return self.score_each([(candidate, rows) for candidate in candidates], draw)
-        standing, *cards = self.score_each([(candidate, self.panel) for candidate in (self.best, *candidates)], draw)
+        return self.contend(candidates, self.panel, draw, crowning=not self._chooses_itself)
+
+    def contend(
+        self, candidates: Sequence[Candidate], rows: Sequence[Example], draw: int = 0, *, crowning: bool = True
+    ) -> list[Scorecard]:
+        """Score the candidates beside `best`. One that outranks it there, and clears the floors, replaces it."""
+        standing, *cards = self.score([self.best, *candidates], rows, draw)
         leader = max([standing, *filter(self.clears_floors, cards)], key=lambda card: card.rank)
-        if leader is not standing and not self._chooses_itself:
+        if crowning and leader is not standing:
             self._crown(leader.candidate, leader.score)
         return cards
 

@@ -1,12 +1,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import field, replace
-from functools import cached_property, partial
-from itertools import islice
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from apo import Answer, Example, Grade, Inquiry, Judge, Plugins, UsageError, hookimpl
+from apo import Example, Grade, Inquiry, Judge, Plugins, UsageError, combined, hookimpl
 
 from .parts import Combining, check_names
 
@@ -36,9 +35,7 @@ class All(Combining):
         return None if None in rows else next((row for row in rows if row != example), example)
 
     def grade(self, example: Example, output: str) -> Grade | Inquiry:
-        pending = [judge.grade(example, output) for judge in self.of]
-        questions = [question for item in pending if isinstance(item, Inquiry) for question in item.questions]
-        return Inquiry(questions, partial(self._decide, pending)) if questions else self._decide(pending, [])
+        return combined([judge.grade(example, output) for judge in self.of], self._decide)
 
     def fingerprint(self) -> object:
         return [judge.fingerprint() for judge in self.of]
@@ -60,12 +57,7 @@ class All(Combining):
             names.append(judge.type if seen[judge.type] == 1 else f"{judge.type}_{seen[judge.type]}")
         return names
 
-    def _decide(self, pending: Sequence[Grade | Inquiry], answers: Sequence[Answer]) -> Grade:
-        unread = iter(answers)
-        grades = [
-            item.decide(list(islice(unread, len(item.questions)))) if isinstance(item, Inquiry) else item
-            for item in pending
-        ]
+    def _decide(self, grades: Sequence[Grade]) -> Grade:
         values, reasons = {}, []
         inner: dict[str, float] = {}
         for name, grade in zip(self._names, grades, strict=True):

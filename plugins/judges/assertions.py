@@ -1,17 +1,13 @@
 """promptfoo's common assertions, with promptfoo's meaning."""
 
 import csv
-import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import islice
 from statistics import fmean
 from typing import Any
 
 from apo import (
-    Answer,
     Example,
     Grade,
     Inquiry,
@@ -20,7 +16,9 @@ from apo import (
     Unreadable,
     UsageError,
     as_text,
+    combined,
     hookimpl,
+    json_objects,
     parse_yaml,
 )
 
@@ -34,8 +32,6 @@ _JSON = ("is-json", "contains-json")
 _TYPES = ("equals", "contains", "icontains", *_LISTS, "starts-with", "regex", *_JSON, "llm-rubric")
 _UNSUPPORTED_OPTIONS = ("transform", "contextTransform", "rubricPrompt")
 _RUBRIC_PASS = 0.75
-_OBJECT_START = re.compile(r'\{\s*["}]')
-_MOST_OBJECTS = 1000
 
 
 class Assertions(Judge):
@@ -61,9 +57,7 @@ class Assertions(Judge):
     def grade(self, example: Example, output: str) -> Grade | Inquiry:
         checks = _checks(example)
         pending = [check.grade(example, output) for check in checks]
-        questions = [question for item in pending if isinstance(item, Inquiry) for question in item.questions]
-        decide = partial(_decide, checks, pending, _threshold(example))
-        return Inquiry(questions, decide) if questions else decide([])
+        return combined(pending, partial(_decide, checks, _threshold(example)))
 
     @property
     def about(self) -> str:
@@ -96,7 +90,7 @@ class _Check:
 
     def grade(self, example: Example, output: str) -> Grade | Inquiry:
         if self.kind in _JSON:
-            texts = [output] if self.kind == "is-json" else _objects(output)
+            texts = [output] if self.kind == "is-json" else json_objects(output)
             grades = [self._grade_json(example, text) for text in texts]
             return max(grades, key=lambda grade: grade.value or 0, default=Grade(0, "the answer holds no JSON object"))
         if self.judge:
@@ -190,25 +184,9 @@ def _threshold(example: Example) -> float:
     return threshold
 
 
-def _objects(output: str) -> Iterator[str]:
-    """The outermost JSON objects within other text."""
-    end = 0
-    for start in islice(_OBJECT_START.finditer(output), _MOST_OBJECTS):
-        if start.start() >= end:
-            try:
-                end = json.JSONDecoder().raw_decode(output, start.start())[1]
-            except (ValueError, RecursionError):
-                continue
-            yield output[start.start() : end]
-
-
-def _decide(
-    checks: Sequence[_Check], pending: Sequence[Grade | Inquiry], threshold: float, answers: Sequence[Answer]
-) -> Grade:
-    unread = iter(answers)
+def _decide(checks: Sequence[_Check], threshold: float, grades: Sequence[Grade]) -> Grade:
     passed, reasons = [], []
-    for check, item in zip(checks, pending, strict=True):
-        grade = item.decide(list(islice(unread, len(item.questions)))) if isinstance(item, Inquiry) else item
+    for check, grade in zip(checks, grades, strict=True):
         if grade.value is None:
             return grade
         passed.append(check.passes(grade.value))

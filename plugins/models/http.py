@@ -58,7 +58,8 @@ class HttpModel(Model):
         return self.api_key_env
 
     def secrets(self) -> tuple[str, ...]:
-        key = os.environ.get(self.key_variable() or "", "").strip()
+        variable = self.key_variable() or ""
+        key = os.environ.get(variable, "").strip() if variable.isascii() else ""
         return (key,) if key else ()
 
     def own_limit(self) -> int | None:

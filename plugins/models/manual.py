@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from apo import Chat, Mailbox, Model, Plugins, Price, TextEngine, chat_of, digest, hookimpl
+from apo import Chat, Mailbox, Model, Plugins, Price, TextEngine, chat_of, chat_text, digest, hookimpl
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request
@@ -50,7 +50,7 @@ class _Desk(TextEngine):
         return answer
 
     def _post(self, chat: Chat, sample: int) -> Path:
-        text = "\n\n".join(f"[{turn.role}]\n{turn.content}" for turn in chat) + "\n"
+        text = chat_text(chat) + "\n"
         return self._mailbox.post(digest([text, sample]), text)
 
 

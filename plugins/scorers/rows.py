@@ -29,7 +29,11 @@ class Rows:
         if settings.examples is not None:
             inline = examples_from(settings.examples, "examples", settings.columns, placeholders=names)
             return cls(prompt, inline, read(settings.test_file), "examples")
-        path = settings.examples_file or _usual_file(settings)
+        path = settings.find_examples()
+        if path and prompt.path and path.resolve() == prompt.path.resolve():
+            raise UsageError(
+                f"{path} is named as both the prompt and the examples. Give the prompt as prompt_file=FILE."
+            )
         return cls(prompt, read(path), read(settings.test_file), str(path or settings.folder / "examples.json"))
 
     @property
@@ -59,11 +63,3 @@ class Rows:
         if names & filled.keys() and "input" not in names and filled["input.input"]:
             found.append("The prompt has no {input}, so the model never sees that column. Add it where it belongs.")
         return found
-
-
-def _usual_file(settings: Settings) -> Path | None:
-    default, *others = settings.usual_examples_files
-    found = [default] if default.exists() else [path for path in others if path.exists()]
-    if len(found) > 1:
-        raise UsageError(f"Both {found[0]} and {found[1]} exist. Choose one with examples_file=FILE.")
-    return found[0] if found else None

@@ -21,6 +21,7 @@ from apo import (
     Task,
     Trial,
     UsageError,
+    chat_text,
     hookimpl,
     settle,
 )
@@ -90,7 +91,7 @@ class RubricTask(Task):
         return {"task": 0, "judge": 1}
 
     def preview(self) -> str:
-        return "\n".join(f"[{turn.role}]\n{turn.content}" for turn in self._grading(self.prompt.text).chat())
+        return chat_text(self._grading(self.prompt.text).chat())
 
     @property
     def subject(self) -> str:

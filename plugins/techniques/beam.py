@@ -5,7 +5,7 @@ from itertools import cycle
 import dspy
 from pydantic import PositiveInt
 
-from apo import Plugins, Proposal, Search, Technique, hookimpl
+from apo import Plugins, Proposal, Search, Technique, best_first, hookimpl
 
 _APPROACHES = (
     "Direct: the goal in one sentence, then the few rules that decide the result.",
@@ -53,7 +53,7 @@ class Beam(Technique):
                     for card in parents
                 ]
             )
-            beam = sorted([*beam, *search.score(variants)], key=lambda card: card.rank, reverse=True)[: self.width]
+            beam = best_first([*beam, *search.score(variants)])[: self.width]
             search.note(beam=", ".join(f"#{card.candidate.id} {card.score:.1f}" for card in beam))
 
 

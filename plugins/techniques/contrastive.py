@@ -3,7 +3,7 @@
 import dspy
 from pydantic import PositiveInt
 
-from apo import Plugins, Proposal, Question, Scorecard, Search, Technique, hookimpl, quote
+from apo import Plugins, Proposal, Question, Scorecard, Search, Technique, best_first, hookimpl, with_scores
 
 
 class Contrast(dspy.Signature):
@@ -54,23 +54,18 @@ class Contrastive(Technique):
             proposals = [
                 Proposal(Apply, ranked[0].candidate, {**inputs, "angle": angle}, rewrite=True) for angle in angles
             ]
-            ranked = sorted(
-                [*ranked, *search.score(search.propose(proposals))], key=lambda card: card.rank, reverse=True
-            )
+            ranked = best_first([*ranked, *search.score(search.propose(proposals))])
 
     def _lesson(self, search: Search, ranked: list[Scorecard]) -> str | None:
         if ranked[0].score == ranked[-1].score:
             return None
         size = min(2, len(ranked) // 2)
-        [answer] = search.ask([Question(Contrast, {"better": _shown(ranked[:size]), "worse": _shown(ranked[-size:])})])
+        groups = {"better": with_scores(ranked[:size]), "worse": with_scores(ranked[-size:])}
+        [answer] = search.ask([Question(Contrast, groups)])
         if answer is None:
             return None
         search.note(lesson=answer["lesson"])
         return str(answer["lesson"])
-
-
-def _shown(cards: list[Scorecard]) -> str:
-    return "\n".join(f"score {card.score:.1f}\n{quote('text', card.candidate.text)}" for card in cards)
 
 
 @hookimpl

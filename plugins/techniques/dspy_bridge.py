@@ -17,7 +17,7 @@ import dspy
 
 from apo import Candidate, Example, Outcome, Proposal, Question, Search, SearchOver, as_text
 
-from .upstream import called_back, calling_upstream, contend, solved
+from .upstream import called_back, calling_upstream, solved
 
 _HANDLE = re.compile(r"\[\[(\d+)\]\]")
 _HANDLES = re.compile(r"(?:\[\[\d+\]\]\s*)*\[\[(\d+)\]\]")
@@ -95,7 +95,7 @@ class Bridge:
         candidate, rows = self._candidate(program.answer.signature, program.answer.demos), self._of(devset)
         if candidate is None:
             return dspy.Prediction(score=0.0)
-        [card] = contend(self._search, [candidate], rows) if decisive else self._search.score([candidate], rows)
+        [card] = self._search.contend([candidate], rows) if decisive else self._search.score([candidate], rows)
         return dspy.Prediction(score=round(card.rank[0], 2))
 
     @called_back()
@@ -108,7 +108,7 @@ class Bridge:
         for draw, entries in draws.items():
             self._search.score_each(list(entries.items()), draw)
         if decisive:
-            contend(self._search, list(draws[0]), self._of(list({row.id: row for _, row in pairs}.values())))
+            self._search.contend(list(draws[0]), self._of(list({row.id: row for _, row in pairs}.values())))
 
     @called_back()
     def _complete(self, lm: Any, lm_kwargs: Any, signature: Any, demos: Any, inputs: Mapping[str, Any]) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Annotated
 import dspy
 from pydantic import Field
 
-from apo import Plugins, Proposal, Scorecard, Search, Technique, hookimpl
+from apo import Plugins, Proposal, Scorecard, Search, Technique, best_first, hookimpl
 
 _LEAST_WEIGHT = 1e-6  # a population that scores nothing still breeds
 
@@ -41,7 +41,7 @@ class Evoprompt(Technique):
             else:
                 proposals = [_mating(search, living) for _ in range(self.population)]
             born = search.score(search.propose(proposals))
-            living = sorted([*living, *born], key=lambda card: card.rank, reverse=True)[: self.population]
+            living = best_first([*living, *born])[: self.population]
 
 
 def _mating(search: Search, living: list[Scorecard]) -> Proposal:

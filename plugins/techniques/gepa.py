@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 
 from apo import Candidate, Example, Plugins, Proposal, Scorecard, Search, Technique, hookimpl
 
-from .upstream import called_back, calling_upstream, contend, solved
+from .upstream import called_back, calling_upstream, solved
 
 _Program = Mapping[str, str]
 
@@ -79,7 +79,7 @@ class _Adapter:
         entries = [(self._candidate(program), rows) for program, rows in items]
         cards = self._search.score_each(entries)
         if validated := [candidate for candidate, rows in entries if rows == self._validation]:
-            contend(self._search, validated, self._validation)
+            self._search.contend(validated, self._validation)
         return [EvaluationBatch(list(card.outcomes), _values(card), list(card.outcomes)) for card in cards]
 
     @called_back()

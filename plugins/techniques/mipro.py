@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt
 
-from apo import Plan, Plugins, Search, Technique, hookimpl
+from apo import Plan, Plugins, Search, Technique, hookimpl, require_extra
 
-from .upstream import require_answers, require_extra
+from .upstream import require_answers
 
 _ALL_TRIED = "No valid program found"
 
@@ -24,7 +24,7 @@ class Mipro(Technique):
     """The most rows that it may copy into your prompt as worked examples."""
 
     def check(self, plan: Plan) -> None:
-        require_extra(self.type, "numpy", "optuna")
+        require_extra("technique=mipro", "mipro", "numpy", "optuna")
         require_answers(plan, self.demonstrations)
 
     def run(self, search: Search) -> None:

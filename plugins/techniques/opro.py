@@ -3,7 +3,7 @@
 import dspy
 from pydantic import PositiveInt
 
-from apo import Plugins, Proposal, Search, Technique, hookimpl, quote
+from apo import Plugins, Proposal, Search, Technique, hookimpl, with_scores
 
 
 class Climb(dspy.Signature):
@@ -33,9 +33,8 @@ class Opro(Technique):
         tried = search.score([search.original])
         for _ in search.rounds():
             remembered = sorted(tried, key=lambda card: card.rank)[-self.memory :]
-            history = "\n".join(f"score {card.score:.1f}\n{quote('text', card.candidate.text)}" for card in remembered)
             best = remembered[-1]
-            inputs = {"history": history, "samples": search.feedback(best, failures=4, passes=1)}
+            inputs = {"history": with_scores(remembered), "samples": search.feedback(best, failures=4, passes=1)}
             tried += search.score(
                 search.propose([Proposal(Climb, best.candidate, inputs, rewrite=True)] * self.proposals)
             )

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import dspy
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from apo import Plan, Plugins, Search, Technique, hookimpl
+from apo import Plan, Plugins, Search, Technique, hookimpl, require_extra
 
-from .upstream import require_answers, require_extra
+from .upstream import require_answers
 
 _STEPS = 8  # upstream's default, for a run with no limit on rounds
 
@@ -26,7 +26,7 @@ class Simba(Technique):
     """About how many rows it may copy into your prompt as worked examples."""
 
     def check(self, plan: Plan) -> None:
-        require_extra(self.type, "numpy")
+        require_extra("technique=simba", "simba", "numpy")
         require_answers(plan, self.demonstrations)
 
     def run(self, search: Search) -> None:

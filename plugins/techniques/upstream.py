@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 
-from apo import Candidate, Example, Plan, Scorecard, Search, UsageError
+from apo import Example, Plan, Search, UsageError
 
 
 class _Escape(BaseException):
@@ -29,25 +28,9 @@ def calling_upstream() -> Iterator[None]:
         raise escape.args[0] from None
 
 
-def contend(search: Search, candidates: Sequence[Candidate], rows: Sequence[Example]) -> list[Scorecard]:
-    """Score the candidates, and keep one that beats the best so far on these rows: the budget may end at any call."""
-    standing, *cards = search.score([search.best, *candidates], rows)
-    leader = max([standing, *filter(search.clears_floors, cards)], key=lambda card: card.rank)
-    search.keep(leader.candidate, leader.score)
-    return cards
-
-
 def solved(search: Search, rows: Sequence[Example]) -> bool:
     """Whether the best prompt is known to pass all of these rows, so that nothing can beat it. Costs nothing."""
     return {row.id for row in rows} <= {outcome.example.id for outcome in search.known(search.best).passes}
-
-
-def require_extra(technique: str, *modules: str) -> None:
-    if missing := [module for module in modules if not find_spec(module)]:
-        raise UsageError(
-            f"technique={technique} needs {' and '.join(missing)}. "
-            f'Install the extra `{technique}`: `pip install ".[{technique}]"` in a clone of apo.'
-        )
 
 
 def require_answers(plan: Plan, demonstrations: int) -> None:

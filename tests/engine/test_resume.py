@@ -19,10 +19,10 @@ import apo
 from apo.files import cache_dir
 from apo.testing import edits_reply, sent
 
-KILLS = int(os.environ.get("APO_TEST_KILLS", "12"))
+KILLS = int(os.environ.get("APO_TEST_KILLS", "13"))
 TECHNIQUES = (
     *("race", "textgrad", "beam", "contrastive", "opro", "feedback_refinement"),
-    *("gepa", "evoprompt", "copro", "mipro", "simba", "spp technique.gates=auto"),
+    *("gepa", "evoprompt", "copro", "mipro", "simba", "spp technique.gates=auto", "eval_optimize"),
 )
 IN_FLIGHT = 4
 

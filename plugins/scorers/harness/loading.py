@@ -14,6 +14,7 @@ from apo import (
     UsageError,
     as_text,
     did_you_mean,
+    near,
     read_document,
     read_text,
     sample_name,
@@ -73,7 +74,7 @@ def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
     models = {} if named else {judge.name: model for judge in asking if (model := _judge_model(judge, config))}
 
     given = {"prompt", "prompt_file"} & settings.given
-    prompt = settings.read_prompt() if given else PromptFile.read(_nearby(skills.file_under_test(config, root, path)))
+    prompt = settings.read_prompt() if given else PromptFile.read(near(skills.file_under_test(config, root, path)))
     answers = [source, source.with_name("eval.md"), runs.folder.parent, *(case.folder for case in every.values())]
     bench = _bench(options, config, source, root, prompt, private(settings, root, *answers), judges, every, settings)
     if not settings.sample:
@@ -119,10 +120,6 @@ def _root(config: Config, source: Path, folder: Path) -> Path:
     if config.target and not config.runner.plugin_dirs and not skills.find_skill(config, folder):
         return own if skills.find_skill(config, own) else folder
     return folder
-
-
-def _nearby(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _chosen(wanted: Sequence[str], known: Sequence[str], flag: str) -> list[str]:

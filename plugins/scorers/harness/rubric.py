@@ -4,13 +4,12 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from jinja2 import Undefined, meta
 from jinja2.sandbox import SandboxedEnvironment
 
-from apo import Answer, Unreadable, as_text, quote
+from apo import Answer, Unreadable, as_text, json_objects, quote
 
 from . import transcript
 from .capture import listing
@@ -94,12 +93,7 @@ def read_verdict(scale: tuple[float, float] | None, reply: str) -> Answer:
 
 def last_object(reply: str, key: str) -> Mapping[str, Any]:
     """The last outermost JSON object with this key, since a judge may quote others before it decides."""
-    found, end = None, 0
-    for start in re.finditer(r'\{\s*"', reply):
-        if start.start() >= end:
-            with suppress(ValueError, RecursionError):
-                value, end = json.JSONDecoder(strict=False).raw_decode(reply, start.start())
-                found = value if key in value else found
-    if found is None:
+    objects = [json.loads(text, strict=False) for text in json_objects(reply, strict=False)]
+    if not (found := [one for one in objects if key in one]):
         raise Unreadable(f'the reply has no JSON object with "{key}"')
-    return dict(found)
+    return dict(found[-1])

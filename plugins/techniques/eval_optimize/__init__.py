@@ -5,7 +5,19 @@ from collections.abc import Sequence
 
 import dspy
 
-from apo import Candidate, Plugins, Proposal, Question, Result, Scorecard, Search, Technique, changed_lines, hookimpl
+from apo import (
+    Candidate,
+    Plugins,
+    Proposal,
+    Question,
+    Result,
+    Scorecard,
+    Search,
+    Technique,
+    changed_lines,
+    clipped,
+    hookimpl,
+)
 
 from .attempts import Attempt, changes
 from .findings import Findings
@@ -122,8 +134,7 @@ def _proposal(
     long = [outcome for outcome in shown if len(transcripts[outcome.example.id] + outcome.output) > _LONG_TRANSCRIPT]
     questions = []
     for outcome in long:
-        whole, half = f"{transcripts[outcome.example.id]}\n{outcome.output}", _LONGEST_TRANSCRIPT // 2
-        text = whole if len(whole) <= 2 * half else f"{whole[:half]}\n[the middle is left out]\n{whole[-half:]}"
+        text = clipped(f"{transcripts[outcome.example.id]}\n{outcome.output}", _LONGEST_TRANSCRIPT)
         inputs = {"instructions_given": current.candidate.text, "failure": outcome.grade.reason, "transcript": text}
         questions.append(Question(Digest, inputs))
     for outcome, answer in zip(long, search.ask(questions), strict=True):

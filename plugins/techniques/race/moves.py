@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from apo import Candidate, Edit, Example, Heat, Scorecard, Search, as_text, audit, fold
 
+from ...judges.number import is_number
 from .casebook import Casebook
 
 _JSON_TYPES = {
@@ -107,10 +108,6 @@ def _shape_statements(card: Scorecard, labels: Sequence[str], rows: Sequence[Exa
         lambda output: output.lstrip().startswith("[")
     ):
         return ["Answer with one JSON list and nothing else, not even a code fence."]
-    if all(map(_is_number, answers)) and often_missed(_is_number):
+    if all(map(is_number, answers)) and often_missed(is_number):
         return ["Answer with the number alone."]
     return []
-
-
-def _is_number(value: object) -> bool:
-    return as_text(value).strip().removeprefix("-").replace(".", "", 1).isdigit()

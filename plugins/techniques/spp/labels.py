@@ -17,6 +17,7 @@ from apo import (
     UsageError,
     audit,
     classes_in,
+    fence,
     fold,
     write_file,
     write_table,
@@ -24,7 +25,7 @@ from apo import (
 
 from .definitions import Definitions, listed, source
 from .gates import Gates
-from .markdown import block, bullets, inline, page
+from .markdown import bullets, inline, page
 from .screen import Screen
 from .splits import classes, divide
 
@@ -80,7 +81,7 @@ class Review:
             bullets(lines),
             correct if sheet.exists() else "",
             f"Class definitions, which you can edit in {self.folder / _DEFINITIONS} before you approve:",
-            block(self.definitions or "(none)"),
+            fence(self.definitions or "(none)"),
         )
 
     def approved_definitions(self, run: Run, gates: Gates) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from apo import Result, Search, as_text, breakdown, unified_diff, write_file, write_json
+from apo import Result, Search, as_text, breakdown, fence, unified_diff, write_file, write_json
 
 from .history import AuditedEdit, Iteration, Version
-from .markdown import block, bullets, inline, page, table
+from .markdown import bullets, inline, page, table
 
 if TYPE_CHECKING:
     from .loop import Loop
@@ -96,7 +96,7 @@ def selection(loop: "Loop") -> str:
     return page(
         stop_sentence(loop),
         trajectory(loop),
-        "" if best is original else block(unified_diff(original.text, best.text)),
+        "" if best is original else fence(unified_diff(original.text, best.text)),
         table(("blocked edit", "verdict", "change"), blocked),
         test,
         f"To go on instead, give explore= with a larger {loop.stopped_by}." * loop.stopped_by.startswith("budget."),
@@ -148,12 +148,12 @@ def _analysis(iteration: Iteration) -> str:
         overridden = any(edit.override for edit in iteration.edits)
         return "None: the user overrode the auditor." if overridden else "The optimizer gave no usable analysis."
     suspects = inline(", ".join(iteration.diagnosis.suspects))
-    return page(block(iteration.diagnosis.analysis), suspects and f"Rows whose label looks wrong: {suspects}.")
+    return page(fence(iteration.diagnosis.analysis), suspects and f"Rows whose label looks wrong: {suspects}.")
 
 
 def _ruling(edit: AuditedEdit) -> str:
     verdict = f"Edit {edit.id}: **{edit.ruling.verdict}**. {inline(edit.ruling.reason, 2000)}"
-    return page(verdict, block(edit.diff), f"Overridden by the user: {inline(edit.override)}" if edit.override else "")
+    return page(verdict, fence(edit.diff), f"Overridden by the user: {inline(edit.override)}" if edit.override else "")
 
 
 def _folder(search: Search, version: Version) -> Path:

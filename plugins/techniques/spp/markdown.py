@@ -10,11 +10,6 @@ def page(*paragraphs: str) -> str:
     return "\n\n".join(paragraph.strip("\n") for paragraph in paragraphs if paragraph.strip()) + "\n"
 
 
-def block(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"
-
-
 def inline(value: object, longest: int = 400) -> str:
     text = " ".join(str(value).split())
     clipped = text if len(text) <= longest else f"{text[:longest]}…"

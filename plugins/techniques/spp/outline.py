@@ -3,11 +3,11 @@
 from math import ceil
 from typing import TYPE_CHECKING
 
-from apo import Plan, Search, UsageError, as_text
+from apo import Plan, Search, UsageError, as_text, fence
 
 from .labels import ROWS_IN_A_REQUEST
 from .loop import Brief
-from .markdown import block, bullets, inline, page, table
+from .markdown import bullets, inline, page, table
 from .splits import divide
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def describe(plan: Plan, options: "Spp") -> str:
     }
     warnings = [f"Warning: {inline(warning)}" for warning in facts["warnings"]]
     listed = bullets([*(f"{name}: {inline(value)}" for name, value in lines.items()), *warnings])
-    return page(listed, "The starting prompt:", block(plan.task.prompt.text))
+    return page(listed, "The starting prompt:", fence(plan.task.prompt.text))
 
 
 def dry_run(search: Search, brief: Brief) -> str:

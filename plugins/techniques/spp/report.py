@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from apo import Metric, Result, write_file
+from apo import Metric, Result, fence, write_file
 
 from .logbook import stop_sentence, trajectory
 from .loop import Loop
-from .markdown import block, bullets, inline, page, table
+from .markdown import bullets, inline, page, table
 
 FROZEN = "PROMPT_FROZEN_v01.md"
 
@@ -23,7 +23,7 @@ def store(loop: Loop, result: Result, checksum: str | None = None) -> str:
         bullets(caveats),
         _exploration(loop),
         f"The prompt {'that is frozen' if checksum else 'to freeze'} is {which}:",
-        block(result.prompt),
+        fence(result.prompt),
     )
     frozen = f"`{FROZEN}` has the SHA-256 `{checksum}`. `apo verify` checks it, as does `sha256sum`."
     rows = "test rows" if result.basis == "sealed" else "learning rows"
