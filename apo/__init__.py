@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from apo import signals as signals
-from apo.api import evaluate, optimize, resume
-from apo.approving import approve
+from apo.api import approve, evaluate, optimize, resume
 from apo.config.settings import Settings
 from apo.documents.export import write_table
 from apo.documents.json_text import json_objects, parse_json

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from apo.cli.argv import Invocation
 from apo.cli.screen import Line, diff_lines
 from apo.cli.terminal import Terminal
-from apo.commands.stored import chosen_run, is_optimization, refuse_settings, verdict_of
+from apo.cli.which_run import chosen_run, is_optimization, refuse_settings, verdict_of
 from apo.config.settings import Guards
 from apo.errors import UsageError
 from apo.files import near

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from apo.approving import take_turn
+from apo.api import take_turn
 from apo.cli.argv import Invocation
 from apo.cli.terminal import Terminal
-from apo.commands.stored import chosen_run
+from apo.cli.which_run import chosen_run
 from apo.runs.approvals import Ledger, Turn
 
 

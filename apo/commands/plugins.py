@@ -2,7 +2,7 @@
 
 from apo.cli.argv import Invocation
 from apo.cli.terminal import Terminal
-from apo.commands.stored import refuse_settings
+from apo.cli.which_run import refuse_settings
 from apo.registry import registry, summary
 
 

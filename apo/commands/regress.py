@@ -6,15 +6,15 @@ from typing import Any
 from apo.cli.argv import Invocation
 from apo.cli.terminal import Terminal
 from apo.errors import UsageError
-from apo.regression.gate import Gate
 from apo.regression.options import Options
 from apo.regression.reports import plain
+from apo.regression.suite_gate import SuiteGate
 from apo.runs.folder import RunFolder
 
 
 def main(call: Invocation, terminal: Terminal) -> int:
     options, call = call.take(Options)
-    gate = Gate(options, call.overrides)
+    gate = SuiteGate(options, call.overrides)
     for key in sorted(call.overrides.keys() & {"prompt_file", "examples_file", "test_file"}):
         terminal.say(f"warning: {key} is not used: each prompt of a suite has its own files.")
     if call.dry_run:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from apo.cli.argv import Invocation
 from apo.cli.terminal import Terminal
+from apo.cli.which_run import chosen_run
 from apo.commands.resume import go_on
-from apo.commands.stored import chosen_run
 from apo.errors import UsageError
 from apo.files import decode, read_text
 from apo.models.mailbox import Mailbox

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from apo.cli.argv import Invocation
 from apo.cli.terminal import Terminal
-from apo.commands.stored import chosen_run, refuse_settings
+from apo.cli.which_run import chosen_run, refuse_settings
 from apo.errors import UsageError
 from apo.report.run_page import stored_result, write_report
 from apo.runs.folder import RunFolder

@@ -7,7 +7,7 @@ from typing import Any
 from apo.api import execute
 from apo.cli.argv import Invocation
 from apo.cli.terminal import Terminal
-from apo.commands.stored import chosen_run
+from apo.cli.which_run import chosen_run
 from apo.runs.folder import RunFolder
 from apo.runs.resumption import stored_plan
 from apo.sweeps.standings import refresh_page

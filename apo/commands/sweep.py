@@ -12,7 +12,7 @@ from apo.runs.plan import Plan
 from apo.sweeps.grid import Job, jobs_of
 from apo.sweeps.launcher import Launcher
 from apo.sweeps.leaderboard import Leaderboard
-from apo.sweeps.standings import as_text, write_page
+from apo.sweeps.standings import as_table, write_page
 from apo.sweeps.sweep import Failure, Sweep, label, plan_of, run_job
 
 _MAY_HOLD_A_SECRET = ("url", "key", "token", "secret", "password", "authorization")
@@ -57,7 +57,7 @@ def main(call: Invocation, terminal: Terminal) -> int:
             terminal.say(f"warning: hydra/launcher={launcher.name} failed. {error}")
     board = Leaderboard.of(sweep)
     page = write_page(board)
-    terminal.show({**board.to_json(), "leaderboard": page}, f"{as_text(board)}\n{page}")
+    terminal.show({**board.to_json(), "leaderboard": page}, f"{as_table(board)}\n{page}")
     return board.exit_code
 
 

@@ -2,7 +2,7 @@
 
 from apo.cli.argv import Invocation
 from apo.cli.terminal import Terminal
-from apo.commands.stored import chosen_run, refuse_settings
+from apo.cli.which_run import chosen_run, refuse_settings
 
 
 def main(call: Invocation, terminal: Terminal) -> int:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from apo.examples.example import Example, fold
 from apo.mining.form import Form
 from apo.mining.quality import Checkout, objection
+from apo.mining.redaction import map_texts, redacted
 from apo.mining.row import mined_row
-from apo.mining.secrets import map_texts, redacted
 from apo.mining.use import Use
 
 _LONGEST_ARGUMENT = 2000

@@ -9,8 +9,8 @@ import dspy
 
 from apo.examples.example import Example
 from apo.mining.form import Form
+from apo.mining.redaction import redacted
 from apo.mining.row import mined_row
-from apo.mining.secrets import redacted
 from apo.models.question import Question
 from apo.runs.run import Run
 from apo.scoring.outcome import Outcome

@@ -17,9 +17,9 @@ def regress(
 
     A regression and a model's failure are in the result, whose `passed` is then false. Raises UsageError.
     """
-    from apo.regression.gate import Gate
     from apo.regression.options import Options
+    from apo.regression.suite_gate import SuiteGate
 
     given = settings if prompt_suite is None else {"prompt_suite": prompt_suite, **settings}
     options, rest = take(Options, "regress", given)
-    return Gate(options, rest).run(audience or Audience())
+    return SuiteGate(options, rest).run(audience or Audience())

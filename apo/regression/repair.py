@@ -4,26 +4,26 @@ from dataclasses import replace
 
 from apo.regression.baseline import Entry
 from apo.regression.findings import Check
-from apo.regression.holding import Holding
+from apo.regression.prompt_gate import PromptGate
 from apo.regression.sampling import Sampler
 from apo.runs.allowance import Allowance
 from apo.runs.optimization import optimize_run
 from apo.runs.plan import Plan
 
 
-def repair_plan(holding: Holding, target: float = 100) -> Plan:
+def repair_plan(gate: PromptGate, target: float = 100) -> Plan:
     """The search writes nothing: the gate decides that."""
     threshold = {"target": target, "comparator": ">="}
-    return Plan.of(holding.member.settings(technique=holding.member.options.repair, threshold=threshold, write="never"))
+    return Plan.of(gate.member.settings(technique=gate.member.options.repair, threshold=threshold, write="never"))
 
 
-def repair(holding: Holding, regressed: Check, allowance: Allowance) -> tuple[Check, Entry | None]:
+def repair(gate: PromptGate, regressed: Check, allowance: Allowance) -> tuple[Check, Entry | None]:
     """A repair is written if, on all rows, it reaches `pass_threshold` and is itself no regression."""
-    options, original = holding.member.options, holding.plan.task.prompt.text
+    options, original = gate.member.options, gate.plan.task.prompt.text
     # Stopping at pass_threshold would leave a prompt that had scored higher short of its baseline.
     single_rows_count = regressed.rows < options.strict_under or any(row.must_pass for row in regressed.broken)
     target = 100 if single_rows_count else max(options.pass_threshold, regressed.before or 0)
-    with allowance.open(repair_plan(holding, target)) as search:
+    with allowance.open(repair_plan(gate, target)) as search:
         best = optimize_run(search).best
 
     def refused(why: str) -> tuple[Check, None]:
@@ -31,10 +31,10 @@ def repair(holding: Holding, regressed: Check, allowance: Allowance) -> tuple[Ch
 
     if best == original:
         return refused(f"{options.repair} found nothing better")
-    with allowance.open(holding.plan) as run:
+    with allowance.open(gate.plan) as run:
         sampler = Sampler(run, options)
-        draws, found = sampler.challenge(best, holding.standard(sampler), thorough=True)
-    check, settings = holding.finding(draws, found, original), holding.plan.settings
+        draws, found = sampler.challenge(best, gate.standard(sampler), thorough=True)
+    check, settings = gate.finding(draws, found, original), gate.plan.settings
     if round(draws.samples.score, 9) < options.pass_threshold:
         return refused(
             f"the best attempt scores {draws.samples.score:.1f}, under pass_threshold={options.pass_threshold:g}"
@@ -43,8 +43,8 @@ def repair(holding: Holding, regressed: Check, allowance: Allowance) -> tuple[Ch
         return refused(f"the best attempt is a regression too ({check.why})")
     if settings.write == "never" and "write" in settings.given:
         return refused("the best attempt passes, but write=never is set")
-    if not ("model" in settings.given or holding.plan.task.subject or settings.write == "always"):
+    if not ("model" in settings.given or gate.plan.task.subject or settings.write == "always"):
         return refused(f"the best attempt passes on {settings.model.label}, but you named no model")
     search.folder.apply()
     notes = [f"It had regressed: {regressed.why}. `apo undo` restores that version.", *check.notes]
-    return replace(check, status="repaired", notes=notes), Entry.of(holding.plan, best, draws.samples)
+    return replace(check, status="repaired", notes=notes), Entry.of(gate.plan, best, draws.samples)

@@ -15,9 +15,9 @@ from apo.runs.costs import Costs
 from apo.runs.run import Run
 from apo.scoring.floors import breaches, require_known
 from apo.scoring.outcome import Outcome
+from apo.search.admission import Admission
 from apo.search.candidate import Candidate, Scorecard
 from apo.search.evidence import describe, group_failures, spread
-from apo.search.nursery import Nursery
 from apo.search.proposals import Proposal
 from apo.search.racing import Heat, advance, race
 from apo.search.scores import Entry, Scores
@@ -36,8 +36,8 @@ class Search:
         self.rows: Sequence[Example] = self.rng.sample(sorted(rows, key=lambda row: row.key), len(rows))
         """The learning rows, shuffled."""
         self._costs, self._keep_back = Costs(self.settings, self.task, run.gateway), keep_back
-        self._nursery, self._scores = Nursery(run, self.rows), Scores(run)
-        self.original = self.best = self._nursery.original
+        self._admission, self._scores = Admission(run, self.rows), Scores(run)
+        self.original = self.best = self._admission.original
         self.round = 0
         self.stopped_by: str | None = None
         self._chooses_itself = False
@@ -150,27 +150,27 @@ class Search:
 
     def propose_each(self, proposals: Sequence[Proposal]) -> list[Candidate | None]:
         self._keep_back()
-        return self._nursery.propose(proposals)
+        return self._admission.propose(proposals)
 
     def admit(self, text: str, parent: Candidate, reason: str, *, may_quote: bool = False) -> Candidate | None:
         """The candidate with this text, old or new; None if a guard objects. `may_quote` allows text from rows."""
-        return self._nursery.admit(text, parent, reason, may_quote=may_quote)
+        return self._admission.admit(text, parent, reason, may_quote=may_quote)
 
     def extend(self, parent: Candidate, instruction: str, reason: str, *, may_quote: bool = False) -> Candidate | None:
         """`parent` with a paragraph at the end of its instructions."""
         return self.admit(
-            add_instruction(parent.text, instruction, self._nursery.filled), parent, reason, may_quote=may_quote
+            add_instruction(parent.text, instruction, self._admission.filled), parent, reason, may_quote=may_quote
         )
 
     def combine(self, parent: Candidate, edits: Sequence[Edit], reason: str) -> Candidate | None:
         """`parent` with any mix of its children's edits. Of two that clash, the first is made."""
-        return self._nursery.combine(parent, edits, reason)
+        return self._admission.combine(parent, edits, reason)
 
     def ask(self, questions: Sequence[Question]) -> list[Answer | None]:
         """Put questions to the optimizer model. None stands for a reply that could not be read."""
         self._keep_back()
         answers = self.run.gateway.ask("optimizer", questions)
-        self._nursery.heard(answers)
+        self._admission.heard(answers)
         return [None if isinstance(answer, str) else answer for answer in answers]
 
     def groups(self, outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
@@ -180,7 +180,7 @@ class Search:
     def describe(self, outcomes: Sequence[Outcome]) -> str:
         """These outcomes in words, for an input field."""
         if self.task.runs_prompt:
-            self._nursery.guard.protect(outcome.example for outcome in outcomes)
+            self._admission.guard.protect(outcome.example for outcome in outcomes)
         return describe(outcomes, self.task.context)
 
     def feedback(self, card: Scorecard, failures: int = 10, passes: int = 2) -> str:
@@ -196,7 +196,7 @@ class Search:
 
     def advise(self, stopped_by: str) -> None:
         """Called by the engine after the search, to say what held it back."""
-        if why := self._nursery.unanswered:
+        if why := self._admission.unanswered:
             optimizer = self.settings.optimizer.label
             why = why.removeprefix(f"{optimizer}: ")
             self.warn(
@@ -225,7 +225,7 @@ class Search:
                 return "threshold"
             if not (card.failures or self._chooses_itself):
                 return "perfect"
-        if self._nursery.hopeless:
+        if self._admission.hopeless:
             return "optimizer"
         rounds = self.run.gateway.budget.rounds
         if rounds and self.round >= rounds:

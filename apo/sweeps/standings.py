@@ -39,7 +39,7 @@ def refresh_page(run_dir: Path) -> None:
         write_page(Leaderboard.of(sweep))
 
 
-def as_text(board: Leaderboard) -> str:
+def as_table(board: Leaderboard) -> str:
     table = [
         ["job", "verdict", "score", "gain" if board.sweep.searching else "gap", "95% interval", "rows", "calls", ""]
     ]

@@ -31,7 +31,7 @@ _Named = Technique | str | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Setup:
     technique: _Named
     settings: Mapping[str, Any]
     folder: Path
@@ -45,42 +45,42 @@ class _Trial:
         return optimize(technique=self.technique, **own)
 
 
-def _gains(trial: _Trial) -> None:
+def _gains(setup: _Setup) -> None:
     """On an easy task it ends with a gain that the sealed rows back, and it prints nothing."""
     with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
-        result = trial.run(trial.models(), guidance=_HINT)
+        result = setup.run(setup.models(), guidance=_HINT)
     _require(result.verdict in ("improved", "promising"), f"the verdict was {result.verdict}. {result.why}")
     _require(not printed.getvalue(), f"it printed {printed.getvalue()!r:.200}. Use search.note or search.warn.")
 
 
-def _keeps_the_budget(trial: _Trial) -> None:
+def _keeps_the_budget(setup: _Setup) -> None:
     """It stays within the budget, and what it has found by then goes to the final check."""
-    models = trial.models(_one_rule_then_noise)
-    result = trial.run(models, guidance=_HINT, budget={"calls": _SMALL_BUDGET, "rounds": None})
+    models = setup.models(_one_rule_then_noise)
+    result = setup.run(models, guidance=_HINT, budget={"calls": _SMALL_BUDGET, "rounds": None})
     calls = sum(len(model.chats) for model in models.values())
     _require(calls <= _SMALL_BUDGET, f"it made {calls} calls on a budget of {_SMALL_BUDGET}. Call only `search`.")
     _require(result.best != tickets.PROMPT, "it ended with the original, though each first proposal was better.")
 
 
-def _replays(trial: _Trial) -> None:
+def _replays(setup: _Setup) -> None:
     """The same seed gives the same decisions, and a resumed run makes no call."""
     settings: dict[str, Any] = {"guidance": _HINT, "budget": {"calls": 3 * _SMALL_BUDGET}}
-    models = trial.models(_one_rule_then_noise)
-    first, second = trial.run(models, **settings), trial.run(models, concurrency=1, **settings)
+    models = setup.models(_one_rule_then_noise)
+    first, second = setup.run(models, **settings), setup.run(models, concurrency=1, **settings)
     made = [RunFolder(result.run_dir).history().decisions for result in (first, second)]
     same = [[event for event in decisions if event["event"] in ("candidate", "scored", "best")] for decisions in made]
     _require(same[0] == same[1], "two runs with one seed differed. Draw only on search.rng.")
     fresh = {role: replace(model, chats=[]) for role, model in models.items()}
-    technique: dict[str, Any] = {"technique": trial.technique} if isinstance(trial.technique, Technique) else {}
+    technique: dict[str, Any] = {"technique": setup.technique} if isinstance(setup.technique, Technique) else {}
     resume(first.run_dir, **fresh, **technique)
     _require(not any(model.chats for model in fresh.values()), "the resumed run called a model.")
 
 
-def _leaves_rows_sealed(trial: _Trial) -> None:
+def _leaves_rows_sealed(setup: _Setup) -> None:
     """No sealed row reaches the optimizer."""
-    models = trial.models()
-    trial.run(models, guidance=_HINT, budget={"calls": 3 * _SMALL_BUDGET})
-    sealed = SealedRows(trial.folder).sealed_keys()
+    models = setup.models()
+    setup.run(models, guidance=_HINT, budget={"calls": 3 * _SMALL_BUDGET})
+    sealed = SealedRows(setup.folder).sealed_keys()
     sent = "\n".join(turn.content for chat in models["optimizer"].chats for turn in chat)
     leaked = [
         row["input"] for row in tickets.rows() if row["input"] in sent and Example("", row["input"]).key in sealed
@@ -88,24 +88,24 @@ def _leaves_rows_sealed(trial: _Trial) -> None:
     _require(not leaked, f"the optimizer was sent {leaked}.")
 
 
-def _survives_useless_replies(trial: _Trial) -> None:
+def _survives_useless_replies(setup: _Setup) -> None:
     """With an optimizer that gives nothing usable, it ends by itself as `unchanged`."""
     useless = ("I cannot help with that.", "<think>Let me see", "<edits></edits>", "<revised_prompt></revised_prompt>")
-    result = trial.run(trial.models(lambda chat: useless[int(digest(str(chat)), 16) % len(useless)]))
+    result = setup.run(setup.models(lambda chat: useless[int(digest(str(chat)), 16) % len(useless)]))
     _require(result.best == tickets.PROMPT, f"it made this of useless replies: {result.best!r:.200}")
     _require(result.stopped_by != "budget.calls", "it spent the whole budget on useless replies.")
 
 
-def _works_on_outputs(trial: _Trial) -> None:
+def _works_on_outputs(setup: _Setup) -> None:
     """It gains on rows with no expected answer, whose outputs a model judges."""
     inputs = [{"input": row["input"]} for row in tickets.rows()]
-    result = trial.run(trial.models(), guidance=_HINT, scorer="outputs", examples=inputs, eval_criteria=_CRITERIA)
+    result = setup.run(setup.models(), guidance=_HINT, scorer="outputs", examples=inputs, eval_criteria=_CRITERIA)
     _require(result.verdict != "unchanged", result.why)
 
 
-def _works_on_a_rubric(trial: _Trial) -> None:
+def _works_on_a_rubric(setup: _Setup) -> None:
     """It gains where a model grades the prompt's text, as a single row."""
-    result = trial.run(trial.models(), guidance=_HINT, scorer="rubric", examples=None, eval_criteria=_CRITERIA)
+    result = setup.run(setup.models(), guidance=_HINT, scorer="rubric", examples=None, eval_criteria=_CRITERIA)
     _require(result.verdict != "unchanged", result.why)
 
 
@@ -133,7 +133,7 @@ def check_technique(technique: _Named, *promises: str, **settings: Any) -> None:
         with TemporaryDirectory() as scratch, patch.dict(os.environ, APO_CACHE_DIR=str(Path(scratch, "cache"))):
             Path(scratch, "system.md").write_text(tickets.PROMPT, encoding="utf-8")
             try:
-                _CHECKS[promise](_Trial(technique, settings, Path(scratch)))
+                _CHECKS[promise](_Setup(technique, settings, Path(scratch)))
             except AssertionError as broken:
                 raise AssertionError(f"{promise}: {broken}") from None
 

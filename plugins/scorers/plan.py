@@ -59,7 +59,7 @@ class PlanQuality(Judge):
         return 1
 
 
-class Plan(Scorer):
+class Planning(Scorer):
     """Have a planning prompt plan each task, and a model grade the plans on four dimensions."""
 
     type = "plan"
@@ -103,4 +103,4 @@ def _decide(answers: Sequence[Answer]) -> Grade:
 
 @hookimpl
 def apo_scorers() -> Plugins:
-    return [Plan]
+    return [Planning]

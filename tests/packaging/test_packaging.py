@@ -76,5 +76,5 @@ def test_each_import_contract_can_fail(tmp_path):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     (tmp_path / "apo/search/reaching.py").write_text("import plugins.techniques.beam\nimport apo.cli.main\n")
-    (tmp_path / "plugins/judges/reaching.py").write_text("from apo.search.nursery import Nursery\n")
+    (tmp_path / "plugins/judges/reaching.py").write_text("from apo.search.admission import Admission\n")
     assert "Contracts: 0 kept" in lint_imports(tmp_path).stdout

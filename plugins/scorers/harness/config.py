@@ -167,7 +167,7 @@ class JudgeSpec(Section):
     samples: Annotated[int, Field(ge=1, le=25)] = 1
 
 
-class Gate(Section):
+class JudgeThresholds(Section):
     min_mean: float | None = None
     min_pass_rate: float | None = None
     min_win_rate: float | None = None
@@ -190,7 +190,7 @@ class Config(OpenSection):
     traces: dict[str, bool] = {}
     hooks: Hooks = Hooks()
     judges: list[JudgeSpec]
-    thresholds: dict[str, Gate] = {}
+    thresholds: dict[str, JudgeThresholds] = {}
 
     @property
     def target(self) -> str:

@@ -15,8 +15,8 @@ from apo import Grade, UsageError, did_you_mean, read_text
 from ...runners.command_line import CommandLine
 from .builtin import ARGUMENTS, PROMPTS
 from .config import Config, JudgeSpec
+from .judge_prompts import completed
 from .python_judges import check_source
-from .rubric import completed
 
 PAIRWISE = "pairwise"
 _PASS_SHARE = 0.75

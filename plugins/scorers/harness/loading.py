@@ -29,9 +29,9 @@ from .bench import Bench
 from .cases import Case, read_cases, request
 from .config import Config, read_config, unhonoured
 from .judges import PAIRWISE, EvalJudge, load_judges
-from .panel import Panel
+from .jury import Jury
 from .reuse import recent_captures
-from .runs import Runs
+from .run_folders import RunFolders
 from .spending import Spending
 from .task import HarnessTask
 
@@ -53,7 +53,7 @@ def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
         request(config, [case])  # raises if the case lacks a field
         if config.batch:
             break
-    runs = Runs.of(root, config.eval_name(source))
+    runs = RunFolders.of(root, config.eval_name(source))
     if options.run_id:
         runs.require_free(options.run_id)
     if options.baseline:
@@ -93,7 +93,7 @@ def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
         about=_about(bench, [judge for judge in judges if judge.name in counted]),
         warnings=[*warnings, *(f"A real run would be refused. {why}" for why in refusals)],
         bench=bench,
-        panel=Panel(
+        jury=Jury(
             judges,
             root,
             bench.agent.secrets,

@@ -17,20 +17,20 @@ from .capture import Capture, listing
 from .cases import Case
 from .hooks import Stage
 from .judges import PAIRWISE, EvalJudge, grade
-from .panel import NoAnswer, Panel
+from .jury import Jury, NoAnswer
 from .record import Record, load_case, load_record, save_case
-from .runs import FORMAT, Runs, failed_gates, figures, regressions
+from .run_folders import FORMAT, RunFolders, failed_gates, figures, regressions
 
 
 @dataclass(frozen=True, kw_only=True)
 class HarnessTask(Task):
     bench: Bench
-    panel: Panel
+    jury: Jury
     cases: Mapping[str, Case] = field(repr=False)
     counted: Sequence[str]
     """The judges that decide whether a case passes."""
     pairwise_judge: EvalJudge | None
-    runs: Runs
+    runs: RunFolders
     run_id: str | None
     baseline: str | None
     reviews: Mapping[str, str]
@@ -54,14 +54,14 @@ class HarnessTask(Task):
                 "runner.command takes no {max_budget_usd}. "
                 "Say what one run costs at most, with scorer=harness scorer.run_dollars=DOLLARS."
             )
-        for judge in self.panel.judges:
+        for judge in self.jury.judges:
             if judge.spec.agent and not takes_a_cap(judge.spec.agent.runner):
                 found[f"the judge {judge.name}"] = "Its runner takes no {max_budget_usd}. Cap budget.calls instead."
         return found
 
     def calls_per_row(self) -> dict[Role, float]:
         """A batch holds the learning cases or the sealed ones: about half."""
-        return {"task": min(1, 2 / len(self.cases)) if self.bench.config.batch else 1, "judge": self.panel.calls}
+        return {"task": min(1, 2 / len(self.cases)) if self.bench.config.batch else 1, "judge": self.jury.calls}
 
     def preview(self) -> str:
         bench, cases = self.bench, [self.cases[row.id] for row in self.examples]
@@ -74,7 +74,7 @@ class HarnessTask(Task):
         skill = Tree({"skill": own.parent}, bench.tree.hidden | {own}) if own and own.name == "SKILL.md" else Tree({})
         trees = [Tree({id: case.folder for id, case in self.cases.items()})]
         trees += [skill] if own and own.parent != bench.root else []
-        prompts = [judge.template for judge in self.panel.judges]
+        prompts = [judge.template for judge in self.jury.judges]
         return [bench.config.model_dump(), prompts, [contents(tree.files()) for tree in trees]]
 
     def completed(self, gateway: Gateway) -> Task:
@@ -120,7 +120,7 @@ class HarnessTask(Task):
                 records |= {
                     (text, id): record for id, record in self._records(own, folder / str(number), stage).items()
                 }
-            verdicts = dict(zip(records, self.panel.judge(list(records.values()), gateway, sample), strict=True))
+            verdicts = dict(zip(records, self.jury.judge(list(records.values()), gateway, sample), strict=True))
         outcomes = []
         for (text, row), reply in zip(trials, replies, strict=True):
             if reply.fault:
@@ -154,7 +154,7 @@ class HarnessTask(Task):
 
     def regressions(self, outcomes: Sequence[Outcome]) -> list[str]:
         """Against `--baseline`, if there is one."""
-        return list(regressions(self.panel.judges, self.runs.summary(self.baseline), outcomes)) if self.baseline else []
+        return list(regressions(self.jury.judges, self.runs.summary(self.baseline), outcomes)) if self.baseline else []
 
     def store(self, suffix: str, outcomes: Sequence[Outcome], gateway: Gateway, extra: Mapping[str, Any]) -> Path:
         """Write the run folder ID + `suffix`."""
@@ -214,4 +214,4 @@ class HarnessTask(Task):
                     listing(ours.files) or ours.conversation,
                     listing(theirs.files) or theirs.conversation,
                 )
-        return pairwise.compare(self.pairwise_judge, self.panel, pairs, gateway)
+        return pairwise.compare(self.pairwise_judge, self.jury, pairs, gateway)

@@ -10,7 +10,7 @@ from apo import Candidate, Plugins, Proposal, Search, SearchOver, Technique, hoo
 
 from .casebook import Casebook
 from .moves import demonstrate, state_the_shape, without
-from .trial import Attempt, Brief, Trial
+from .round import Attempt, Brief, Round
 
 _FIRST_ROWS = 32
 _ROWS_FOR_A_REQUEST = 60  # what trying its edits takes
@@ -69,9 +69,9 @@ class Race(Technique):
             briefs = book.briefs(max(1, min(self.width, search.rows_left // _ROWS_FOR_A_REQUEST)))
             if not briefs:
                 break
-            trial = Trial(search, book)
+            this_round = Round(search, book)
             try:
-                trial.screen(
+                this_round.screen(
                     _propose(
                         search,
                         briefs,
@@ -79,12 +79,12 @@ class Race(Technique):
                         bold=idle == 1 or (number == 1 and len(briefs) > 1),
                     )
                 )
-                trial.confirm()
+                this_round.confirm()
             except SearchOver:
-                search.keep(trial.merged() or search.best, book.estimate)
+                search.keep(this_round.merged() or search.best, book.estimate)
                 raise
-            tried += [(attempt, _account(search, attempt)) for attempt in trial.attempts]
-            idle = 0 if _crown(search, book, trial.merged()) else idle + 1
+            tried += [(attempt, _account(search, attempt)) for attempt in this_round.attempts]
+            idle = 0 if _crown(search, book, this_round.merged()) else idle + 1
         kept = {edit: attempt.rows for attempt, _ in tried if attempt.won for edit in attempt.child.edits}
         for edit, rows in kept.items():
             _crown(search, book, without(search, edit, rows))

@@ -26,7 +26,7 @@ from apo import (
 from .definitions import Definitions, listed, source
 from .gates import Gates
 from .markdown import bullets, inline, page
-from .screen import Screen
+from .redactor import Redactor
 from .splits import classes, divide
 
 ROWS_IN_A_REQUEST = 50
@@ -87,7 +87,7 @@ class Review:
     def approved_definitions(self, run: Run, gates: Gates) -> str:
         """The file as it stood at G2, less any row that it quotes."""
         text = gates.approvals.pin("approved definitions", lambda: source(self.folder / _DEFINITIONS)).strip()
-        return Screen([*self.learning, *self.test], run.plan.task).without_rows(text, by_id=False)
+        return Redactor([*self.learning, *self.test], run.plan.task).without_rows(text, by_id=False)
 
 
 def review_labels(run: Run, gates: Gates) -> Review:
@@ -104,10 +104,10 @@ def review_labels(run: Run, gates: Gates) -> Review:
         raise UsageError(f"Label audit: not-ready.\n{faults}\nThe rows are in {folder / _SUSPECTS}. Then start anew.")
     # Sealed now, so that no row that a model is about to read can become a test row of a later run.
     split = SealedRows(run.plan.settings.folder).settle(task.examples, task.test, task.sealed_from)
-    screen = Screen([*split.learning, *split.sealed], task)
+    redactor = Redactor([*split.learning, *split.sealed], task)
     try:
         definitions = given or Definitions.draft(run, divide(split.learning, options.dev_share).train, gates.notes)
-        text = screen.without_rows(definitions.text, by_id=False)
+        text = redactor.without_rows(definitions.text, by_id=False)
         labelled = sorted((row for row in split.learning if row.expected is not None), key=lambda row: row.key)
         checked, doubts = _check(run, text, labelled[: options.audit_rows] if text else [])
     except SearchOver as over:

@@ -8,7 +8,7 @@ import dspy
 
 from apo import Candidate, Edit, Proposal, Question, Ruling, Scorecard, Search, audit_edits, spread
 
-from .screen import Screen
+from .redactor import Redactor
 
 _FAILURES_SHOWN, _PASSES_SHOWN = 30, 5
 
@@ -64,7 +64,7 @@ class Diagnosis:
 class Stages:
     def __init__(self, search: Search, definitions: str, notes: Callable[[], str]) -> None:
         self._search, self._definitions, self._notes = search, definitions, notes
-        self._screen = Screen(search.rows, search.task)
+        self._redactor = Redactor(search.rows, search.task)
 
     def diagnose(self, train: Scorecard, not_kept: Sequence[str]) -> Diagnosis | None:
         """Sees train rows, and nothing of dev. None if the reply is unusable."""
@@ -86,7 +86,7 @@ class Stages:
             for row in shown
             if row.failed and re.search(rf"(?<![\w-]){re.escape(row.example.id)}(?![\w-])", answer["suspect_rows"])
         ]
-        return Diagnosis(self._screen.clean(answer["analysis"].strip()), suspects)
+        return Diagnosis(self._redactor.clean(answer["analysis"].strip()), suspects)
 
     def edit(self, parent: Candidate, diagnosis: Diagnosis, most: int) -> Sequence[Edit]:
         """Sees no row and no score. Gives the edits that pass the engine's guards."""
@@ -101,7 +101,7 @@ class Stages:
         return audit_edits(self._search.run.gateway, pairs, classes, diagnosis.analysis)
 
     def _wishes(self) -> dict[str, str]:
-        settings, screen = self._search.settings, self._screen
+        settings, redactor = self._search.settings, self._redactor
         # Only a note can have been written with a score in view.
-        guidance = f"{screen.without_rows(settings.guidance or '')}\n{screen.clean(self._notes())}"
-        return {"criteria": screen.without_rows(settings.eval_criteria or ""), "guidance": guidance.strip()}
+        guidance = f"{redactor.without_rows(settings.guidance or '')}\n{redactor.clean(self._notes())}"
+        return {"criteria": redactor.without_rows(settings.eval_criteria or ""), "guidance": guidance.strip()}

@@ -17,7 +17,7 @@ from apo import Outcome, UsageError, as_text, check, did_you_mean, read_document
 
 from .capture import Capture
 from .cases import Case
-from .config import Config, Gate
+from .config import Config, JudgeThresholds
 from .judges import EvalJudge, Verdict, verdicts_of
 from .record import save_case
 
@@ -27,13 +27,13 @@ Figures = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Runs:
+class RunFolders:
     """The folder of one eval's runs."""
 
     folder: Path
 
     @classmethod
-    def of(cls, root: Path, name: str) -> "Runs":
+    def of(cls, root: Path, name: str) -> "RunFolders":
         return cls(root / (os.environ.get("AGENT_EVAL_RUNS_DIR") or "eval/runs") / name)
 
     def require_free(self, run_id: str) -> None:
@@ -139,10 +139,10 @@ def figures(outcomes: Sequence[Outcome]) -> dict[str, Figures]:
     return table
 
 
-def failed_gates(thresholds: Mapping[str, Gate], table: Mapping[str, Figures]) -> Iterator[str]:
+def failed_gates(thresholds: Mapping[str, JudgeThresholds], table: Mapping[str, Figures]) -> Iterator[str]:
     """Equal passes, and a missing figure fails. A judge that did not run is not gated."""
     for name, own in table.items():
-        gate = thresholds.get(name, Gate())
+        gate = thresholds.get(name, JudgeThresholds())
         for figure, least in (
             ("mean", gate.min_mean),
             ("pass_rate", gate.min_pass_rate),

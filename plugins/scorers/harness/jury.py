@@ -16,9 +16,9 @@ from .agents import AGENTS, Launch
 from .builtin import FUNCTIONS
 from .capture import Content, content_of, save_files
 from .config import AgentSpec, Permissions
+from .judge_prompts import CAUTION, fill, read_verdict, reply_form
 from .judges import EvalJudge, Verdict
 from .record import Record
-from .rubric import CAUTION, fill, read_verdict, reply_form
 
 _PYTHON_SECONDS = 300
 _SCORE_FILE = "output/score.json"
@@ -29,7 +29,7 @@ class NoAnswer(str):
 
 
 @dataclass(frozen=True)
-class Panel:
+class Jury:
     judges: Sequence[EvalJudge]
     root: Path
     secrets: Secrets

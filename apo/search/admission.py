@@ -29,7 +29,7 @@ class _Draft:
     notes: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Nursery:
+class Admission:
     def __init__(self, run: Run, rows: Sequence[Example]) -> None:
         self._run, self._settings = run, run.plan.settings
         self.guard = Guard(run.plan.task.prompt, self._settings.guards)

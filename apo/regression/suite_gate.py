@@ -9,8 +9,8 @@ from apo.errors import ModelError, UsageError
 from apo.files import write_file
 from apo.regression.baseline import Entry, read_baseline, rows_of, update_baseline
 from apo.regression.findings import Check, SuiteResult
-from apo.regression.holding import Holding
 from apo.regression.options import Options
+from apo.regression.prompt_gate import PromptGate
 from apo.regression.repair import repair, repair_plan
 from apo.regression.reports import junit, markdown
 from apo.regression.suite import Suite
@@ -19,7 +19,7 @@ from apo.runs.audience import Audience
 from apo.runs.costs import Costs
 
 
-class Gate:
+class SuiteGate:
     def __init__(self, options: Options, overrides: Mapping[str, Any]) -> None:
         """Reads every file and checks every setting, so that a mistake in the last prompt costs no call."""
         self._options = options
@@ -30,22 +30,22 @@ class Gate:
         gone = "it has left the suite, and " + ("so the baseline" if options.accept else "accept=true will drop it")
         reasons = dict.fromkeys(self._gone, gone) | dict(suite.skipped)
         self._skipped = [Check(name, "skipped", why) for name, why in reasons.items()]
-        self._holdings = [Holding(member, member.plan(), baseline.get(member.name)) for member in suite.members]
-        for holding in self._holdings:
-            holding.plan.check()
-            if options.repair and holding.entry and holding.due:
-                repair_plan(holding).check()
+        self._gates = [PromptGate(member, member.plan(), baseline.get(member.name)) for member in suite.members]
+        for gate in self._gates:
+            gate.plan.check()
+            if options.repair and gate.entry and gate.due:
+                repair_plan(gate).check()
 
     def preview(self) -> dict[str, Any]:
         """What `run` would do, and the most that its checks would cost. A repair comes on top."""
         prompts = []
-        for holding in self._holdings:
-            plan, rows = holding.plan, rows_of(holding.plan)
-            both = holding.entry and ("judges" in holding.changed or "rows" in holding.changed)
-            trials = holding.due * len(rows) * holding.member.options.samples * (2 if both else 1)
+        for gate in self._gates:
+            plan, rows = gate.plan, rows_of(gate.plan)
+            both = gate.entry and ("judges" in gate.changed or "rows" in gate.changed)
+            trials = gate.due * len(rows) * gate.member.options.samples * (2 if both else 1)
             most = Costs(plan.settings, plan.task).row() * trials
-            action = "record" if holding.entry is None else "check" if holding.due else "leave"
-            facts = {"name": holding.member.name, "action": action, "changed": holding.changed, "rows": len(rows)}
+            action = "record" if gate.entry is None else "check" if gate.due else "leave"
+            facts = {"name": gate.member.name, "action": action, "changed": gate.changed, "rows": len(rows)}
             prompts.append({**facts, "model": plan.subject, "most_calls": most.calls, "dollars": most.dollars})
         skipped = {check.name: check.why for check in self._skipped}
         return {"prompts": prompts, "skipped": skipped, "baseline_file": str(self._options.baseline)}
@@ -53,8 +53,8 @@ class Gate:
     def run(self, audience: Audience) -> SuiteResult:
         options, allowance = self._options, Allowance(audience)
         checks, entries, repaired = [], {}, False
-        for holding in self._holdings:
-            check, entry = self._hold(holding, allowance)
+        for gate in self._gates:
+            check, entry = self._hold(gate, allowance)
             checks.append(check)
             if entry and check.status == "repaired":
                 update_baseline(options.baseline, {check.name: entry})  # the file is already written
@@ -71,14 +71,14 @@ class Gate:
                 write_file(path, render(result))
         return result
 
-    def _hold(self, holding: Holding, allowance: Allowance) -> tuple[Check, Entry | None]:
+    def _hold(self, gate: PromptGate, allowance: Allowance) -> tuple[Check, Entry | None]:
         try:
-            check, entry = holding.check(allowance)
+            check, entry = gate.check(allowance)
         except ModelError as error:
-            return Check(holding.member.name, "error", str(error), holding.changed), None
+            return Check(gate.member.name, "error", str(error), gate.changed), None
         if check.status != "regressed" or not self._options.repair:
             return check, entry
         try:
-            return repair(holding, check, allowance)
+            return repair(gate, check, allowance)
         except (ModelError, UsageError) as error:
             return replace(check, notes=[*check.notes, f"Not repaired: {error}"]), None

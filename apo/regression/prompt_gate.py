@@ -1,4 +1,4 @@
-"""Holding one prompt to its entry in the baseline."""
+"""One prompt against its entry in the baseline."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from apo.scoring.floors import require_known
 
 
 @dataclass(frozen=True)
-class Holding:
+class PromptGate:
     member: Member
     plan: Plan
     entry: Entry | None

@@ -20,7 +20,7 @@ _ROW_NAME = r"\[row [^\]\n]{1,200}\]"
 _SCORE = re.compile(rf"{_ROW_NAME}|(?<![\w.])(?P<figure>{_FIGURE})|{_MEASURE}(?P<named>{_FIGURE}|\d{{2,3}}\b)", re.I)
 
 
-class Screen:
+class Redactor:
     """What the starting prompt says, and the names of the classes, are known to every stage and pass."""
 
     def __init__(self, rows: Sequence[Example], task: Task) -> None:

@@ -33,7 +33,7 @@ class Attempt(Heat):
     """The rows that it fixed less those that it broke."""
 
 
-class Trial:
+class Round:
     """One round's changes, against the champion that the round began with."""
 
     def __init__(self, search: Search, book: Casebook) -> None:
