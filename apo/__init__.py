@@ -15,7 +15,7 @@ from apo.examples.audit import Audit, Finding, audit
 from apo.examples.example import Example, Input, fold, label_set, words
 from apo.examples.reading import examples_from, read_examples
 from apo.examples.split import SealedRows
-from apo.files import as_text, cache_dir, digest, near, read_text, write_file, write_json
+from apo.files import as_text, cache_dir, digest, digest_files, near, read_text, write_file, write_json
 from apo.keys import Secrets, is_secret
 from apo.mining.api import mine
 from apo.models.budget import SearchOver, Spend
@@ -131,6 +131,7 @@ __all__ = [
     "compare",
     "did_you_mean",
     "digest",
+    "digest_files",
     "edits_between",
     "evaluate",
     "examples_from",

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,24 +47,38 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def decode(data: bytes) -> Decoded:
+def decode(data: bytes, source: object = "the text") -> Decoded:
     """Decode by byte-order mark, UTF-8 or Windows-1252. Line ends become \\n if all of them are alike."""
     body, marked = EncodingDetector.strip_byte_order_mark(data)
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = (decoded.unicode_markup or "") if body else ""
+    if body and decoded.original_encoding != (marked or "utf-8") and "\0" not in text:
+        _refuse_mixed(body.decode(marked or "utf-8", "replace"), bool(marked), source)
     ends = set(re.findall(r"\r\n?|\n", text))
     newline = ends.pop() if len(ends) == 1 else "\n"
     mark = data[: len(data) - len(body)]
     return Decoded(text.replace(newline, "\n"), marked or decoded.original_encoding or "utf-8", mark, newline)
 
 
+def _refuse_mixed(text: str, marked: bool, source: object) -> None:
+    """Read as Windows-1252, Unicode with a stray byte would be garbled all through."""
+    strays = text.count("\ufffd")
+    if strays and (marked or len(text) - len(text.encode("ascii", "ignore")) >= 2 * strays):
+        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        raise UsageError(f"{source}, line {line}: a character is in another encoding than the rest. Type it again.")
+
+
 def read_text(path: Path, limit: int = 16 * MB) -> str:
     """The text of a user's file, whatever editor saved it."""
-    return decode(read_bytes(path, limit)).text
+    return decode(read_bytes(path, limit), path).text
 
 
 def write_file(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, keeping its mode, and a symlink that leads to it. Text is saved as UTF-8."""
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
+        path.write_bytes(data)
+        return
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{uuid4().hex[:8]}.tmp")
@@ -72,7 +86,7 @@ def write_file(path: Path, content: str | bytes) -> None:
         with draft.open("wb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -106,6 +120,16 @@ def near(path: Path) -> Path:
 def digest(data: Any) -> str:
     """A stable 128-bit name for JSON data."""
     return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def digest_files(files: Mapping[str, Path]) -> str:
+    """A name for what these files hold, each at its place."""
+    hashes = {}
+    for place, source in files.items():
+        if source.is_file():
+            with source.open("rb") as file:
+                hashes[place] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digest(hashes)
 
 
 def as_text(value: Any) -> str:

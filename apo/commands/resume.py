@@ -14,7 +14,7 @@ from apo.sweeps.standings import refresh_page
 
 
 def main(call: Invocation, terminal: Terminal) -> int:
-    folder, rest = chosen_run(call)
+    folder, rest = chosen_run(call, _can_go_on)
     return go_on(folder, rest.overrides, terminal)
 
 
@@ -25,3 +25,9 @@ def go_on(folder: RunFolder, changes: Mapping[str, Any], terminal: Terminal) -> 
         result = execute(plan, terminal, folder)
     refresh_page(folder.path)
     return terminal.finish(result)
+
+
+def _can_go_on(folder: RunFolder) -> bool:
+    """A finished search can go further. A finished `eval` cannot, and `regress` is run again instead."""
+    command = folder.read("settings")["command"]
+    return command != "regress" and not (command == "eval" and folder.read("result"))

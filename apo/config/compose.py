@@ -70,9 +70,9 @@ def from_layer(user: Plain) -> Settings:
     )
     for key in ("prompt_file", "output_dir"):
         defaults[key] = str(as_path(values.get("folder", "."), "folder") / defaults[key])
+    for key in PRESET_KEYS & values.keys():
+        values[key] = {name: value for name, value in values[key].items() if name != "type"}
     plain = stack(defaults, values)
-    for key in PRESET_KEYS:
-        plain[key].pop("type", None)
     for key, other in _FALLS_BACK_ON.items():
         plain[key] = _role(plain[key] or {}, plain[other], params=other != "model")
     return replace(build(Settings, plain), chosen=user, given=frozenset(dotted_keys(user)))

@@ -34,7 +34,11 @@ def aliases() -> dict[str, dict[str, Any]]:
 def project_file(overrides: Mapping[str, Any]) -> Path | None:
     """The file that `project` names; without that key, apo.yaml if there is one."""
     if "project" not in overrides:
-        return Path("apo.yaml") if Path("apo.yaml").is_file() else None
+        if Path("apo.yaml").is_file():
+            return Path("apo.yaml")
+        if Path("apo.yml").is_file():
+            raise UsageError("apo.yml: apo reads its settings from apo.yaml. Rename it, or give project=apo.yml.")
+        return None
     return None if overrides["project"] in (None, "null") else as_path(overrides["project"], "project")
 
 
@@ -67,11 +71,22 @@ def layer(values: Mapping[str, Any]) -> Plain:
 
 def stack(lower: Plain, upper: Plain) -> Plain:
     """`upper` over `lower`. Choosing another plugin or model drops the options of the one that it replaces."""
-    kept = dict(lower)
+    kept = under_presets(lower, upper)
     for key in PLUGIN_KEYS:
         if lower.get(key) and upper.get(key):
             kept[key] = _still_holding(lower[key], upper[key])
     return merge(kept, upper)
+
+
+def under_presets(lower: Plain, upper: Plain) -> Plain:
+    """`lower` without the values that a preset chosen in `upper` sets."""
+    kept = dict(lower)
+    for key in PRESET_KEYS:
+        files = {path.stem: path for path in (CONF / key).glob("*.yaml")}
+        if lower.get(key) and (preset := files.get((upper.get(key) or {}).get("type", ""))):
+            own = yaml.safe_load(preset.read_bytes())
+            kept[key] = {name: value for name, value in lower[key].items() if name not in own}
+    return kept
 
 
 def merge(lower: Plain, upper: Mapping[str, Any]) -> Plain:

@@ -148,6 +148,8 @@ def _read(value: Typed, hint: Any, key: str) -> Any:
     listed = any(get_origin(member) in (list, tuple, set, frozenset) for member in members)
     if value == "null" and NoneType in members:
         return None
+    if value == "null" and hint is Path:
+        raise UsageError(f"{key} cannot be unset. Give a path, or leave it out.")
     if takes_text(hint) and not (listed and value.startswith("[")):
         return str(value)
     if listed and not value.startswith("["):

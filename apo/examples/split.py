@@ -46,8 +46,11 @@ def split(examples: Sequence[Example], test: Sequence[Example], known: dict[str,
             f"{len(spoiled)} of your test rows were learned from in an earlier run, so they are not used as evidence."
         )
     natural = [row for row in examples if not is_variant(row)]
+    if own and (idle := {row.key for row in natural if known.get(row.key)} - {row.key for row in own}):
+        warnings.append(f"{len(idle)} rows that an earlier run sealed are not among your test rows, and go unused.")
+    few = len({row.key for row in natural}) < sealed_from
     for row in natural:
-        if own or row.extra.get("split") or len(natural) < sealed_from:
+        if own or row.extra.get("split") or few:
             sides.setdefault(row.key, False)
     _seal_a_share(natural, sides)
     for row in examples:

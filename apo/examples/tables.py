@@ -35,13 +35,24 @@ def delimited(text: str, source: str, headings: Collection[str]) -> Iterator[Lin
     if declared := _SEPARATOR_LINE.match(text):
         text = "\n" + text[declared.end() :]
     separator = declared[1] if declared else max(",\t;|", key=clarity)
-    if separator == "\t":
-        try:
-            return iter(list(bounded(_split(text, separator, source), source)))
-        except UsageError:
-            # Many programs write TSV with no quoting, in which a quotation mark is text.
-            return _split(text, separator, source, quoted=False)
-    return _split(text, separator, source)
+    text = text.replace("\n\ufeff", "\n")  # of a second file that was joined on
+    return _tabbed(text, source) if separator == "\t" else _split(text, separator, source)
+
+
+def _tabbed(text: str, source: str) -> Iterator[Line]:
+    """Many programs write TSV with no quoting, in which a quotation mark is text."""
+    plain = _split(text, "\t", source, quoted=False)
+    try:
+        lines = list(bounded(_split(text, "\t", source), source))
+    except UsageError:
+        return plain
+    joined = next((number for number, cells in lines if any("\n" in cell and "\t" in cell for cell in cells)), None)
+    if joined and len({len(cells) for _, cells in plain if len(cells) > 0}) == 1:
+        raise UsageError(
+            f'{source}, line {joined}: a " here opens a cell that holds the next rows, unless it is plain text. '
+            "Save the file as CSV or JSON Lines, which leave no doubt."
+        )
+    return iter(lines)
 
 
 def _split(text: str, separator: str, source: str, quoted: bool = True) -> Iterator[Line]:

@@ -27,7 +27,8 @@ class Pool:
         path, copies = Corpus.place(source, settings.columns, names)
         self._state_file = options.corpus_state_file or places.state_file(path)
         self._state = State.read(self._state_file, path)
-        self.corpus = Corpus.read(path, copies, self._state.written)
+        # Once the user works from the file itself, the copies in it are the user's own rows.
+        self.corpus = Corpus.read(path, copies, [mark for mark, key in self._state.written.items() if key or copies])
         self.own = self.corpus.examples()
         self.test = (
             read_examples(settings.test_file, settings.columns, placeholders=names) if settings.test_file else []
@@ -49,6 +50,7 @@ class Pool:
             self.warnings.append(f"No use {hint} was found in {options.history or files[0].parent}.")
         ranked = sorted(self._candidates(), key=lambda row: (is_variant(row), -freshness(row)))
         self.rows = self.with_seeds(ranked[: options.most_rows])
+        self.harvest.dropped["over most_rows"] += len(ranked[options.most_rows :])
         if not (self.rows or self.own):
             dropped = [f"Left out as {why}: {count}." for why, count in (+self.harvest.dropped).items()]
             raise UsageError(" ".join(["There is nothing to build a corpus from.", *self.warnings, *dropped]))

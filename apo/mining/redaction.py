@@ -31,6 +31,9 @@ _OTHERS = (
     r"(?i)(?:token|[_?&-]key|[?&]sig|signature)\\*['\"]?\s*[:=]\s*\\*['\"]?([\w.+/=~%-]{16,})",
     r"(?i)(?:token|secret|passw(?:or)?d|passphrase|api.?key)\\*['\"]?\s*[:=>][\s|]*\\*['\"]?"
     r"(?=[^\s'\"<]*\d)([^\s'\"<]{8,})",
+    r"(?i)pass(?:word|wd|phrase)[*_`]{,3}:[*_`]{,3}[ \t]+([^\v]+)",
+    r"(?i)(?:token|secret|api.?key)[*_`]{,3} ?[:=][*_` ]{1,6}(?=[^\s`]*\d)([^\s`]{8,})",
+    r"\bredis-cli\b[^\v;&|]{,100}? (?:-a|--pass) +(\S+)",
     r"(?i)\b(?:bearer|basic|token|secret|key)(?: is)? +(?=\S*\d)([\w.+/=~-]{16,})",
     r"(?i)(?:--password[ =]|\bpassword (?:is )?(?=\S*\d))(\S+)",
     r"(?i)(?:authorization|cookie): *([^\v'\"]+)",

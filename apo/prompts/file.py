@@ -6,6 +6,7 @@ from pathlib import Path
 
 from apo.errors import UsageError
 from apo.files import MB, Decoded, decode, locked, read_bytes, write_file
+from apo.prompts.template import require_sound_chat
 
 LIMIT = 1 * MB
 
@@ -26,15 +27,17 @@ class PromptFile:
         if not path.exists():
             raise UsageError(f"{path}: no such file. Name your prompt with prompt_file=FILE, or run `apo init`.")
         data = read_bytes(path, LIMIT)
-        decoded = decode(data)
+        decoded = decode(data, path)
         if "\0" in decoded.text:
             raise UsageError(f"{path}: this is not a text file. Save the prompt as UTF-8 text.")
         if not decoded.text.strip():
             raise UsageError(f"{path}: the prompt is empty. Write a first version; one line will do.")
+        require_sound_chat(decoded.text, str(path))
         return cls(path, data, decoded)
 
     @classmethod
     def of(cls, text: str) -> "PromptFile":
+        require_sound_chat(text, "prompt")
         try:
             return cls(None, text.encode(), Decoded(text, "utf-8", b"", "\n"))
         except UnicodeEncodeError as error:

@@ -18,7 +18,10 @@ from apo.models.chat import Chat, Message
 
 _NAME = r"[^\W\d][\w.-]*(?: [\w.-]+)*"
 _PLACEHOLDER = re.compile(rf"\{{\{{ *({_NAME}) *\}}\}}|\{{({_NAME})\}}")
-_CHAT_START = re.compile(r"""\s*+(?:#.*+\s++)*+(?:---\s+)?(?:\[\s*\{\s*"|-\s+["']?)(?:role|content)\b""")
+_CHAT_START = re.compile(r"""\s*+(?:#.*+\s++)*+(?:---\s+)?(?:\[\s*\{\s*|-\s+(?:\{\s*)?)["']?(?:role|content)\b""")
+_NAMES_A_ROLE = re.compile(
+    r"""\brole["']?\s*:\s*["']?(?:system|developer|user|assistant)["']?\s*(?:[,}#]|$)""", re.M | re.I
+)
 _JSON_CONTENT = re.compile(r'"content"\s*:\s*("(?:[^"\\]|\\.)*+")')
 _ROLES = {"system", "developer", "user", "assistant"}
 
@@ -45,11 +48,15 @@ def messages(text: str) -> Chat | None:
     if not _CHAT_START.match(text):
         return None
     try:
-        items = (parse_json if _is_json(text) else parse_yaml)(text, "the prompt")
-        chat = tuple(Message(**item) for item in items)
-        return chat if all(turn.role in _ROLES and isinstance(turn.content, str) for turn in chat) else None
-    except (TypeError, UsageError):
+        return _chat(text, "the prompt")
+    except UsageError:
         return None
+
+
+def require_sound_chat(text: str, source: str) -> None:
+    """Raise UsageError for a list of messages with a slip in it, which would otherwise be sent as plain text."""
+    if _CHAT_START.match(text) and _NAMES_A_ROLE.search(text):
+        _chat(text, source)
 
 
 def render(text: str, input: Input) -> Chat:
@@ -77,6 +84,19 @@ def add_instruction(text: str, addition: str, filled: Collection[str]) -> str:
     gap = text.rfind("\n\n", 0, slot.start())
     start = gap + 2 if gap >= 0 else text.rfind("\n", 0, slot.start()) + 1
     return f"{text[:start]}{addition}\n\n{text[start:]}"
+
+
+def _chat(text: str, source: str) -> Chat:
+    items = (parse_json if _is_json(text) else parse_yaml)(text, source)
+    for number, item in enumerate(items, 1):
+        match item:
+            case {"role": str(role), "content": str(), **others} if role in _ROLES and not others:
+                continue
+        raise UsageError(
+            f"{source}, message {number}: give it a `role` ({', '.join(sorted(_ROLES))}), a `content` that is text, "
+            "and nothing else. Quote a content that starts with a brace."
+        )
+    return tuple(Message(**item) for item in items)
 
 
 def _is_json(text: str) -> bool:

@@ -12,8 +12,9 @@ from apo.documents.json_text import parse_json
 from apo.documents.validation import check
 from apo.errors import UsageError
 from apo.examples.example import Example
-from apo.files import digest, locked, read_text, write_file
+from apo.files import digest, digest_files, locked, read_text, write_file
 from apo.models.model import Model
+from apo.regression.options import Options
 from apo.runs.plan import Plan
 from apo.scoring.task import JudgedTask
 
@@ -48,14 +49,6 @@ class Entry:
     hashes: Mapping[str, str]
     samples: Samples
 
-    @classmethod
-    def of(cls, plan: Plan, prompt: str, samples: Samples) -> "Entry":
-        return cls(prompt, plan.subject, hashes(plan) | {"prompt": digest(prompt)}, samples)
-
-    def changes(self, plan: Plan) -> list[str]:
-        """Which of `prompt`, `rows`, `model` and `judges` are other than they were."""
-        return [name for name, now in hashes(plan).items() if self.hashes[name] != now]
-
     def to_json(self) -> dict[str, Any]:
         rows = sorted(self.samples.values.items())
         return {
@@ -79,15 +72,20 @@ def rows_of(plan: Plan) -> dict[str, Example]:
     return rows
 
 
-def hashes(plan: Plan) -> dict[str, str]:
+def hashes(plan: Plan, options: Options) -> dict[str, str]:
+    """Of the `prompt`, `rows`, `model` and `judges`. A program's files count as its model."""
     settings, task, plain = plan.settings, plan.task, plan.settings.to_json()
     judges = [plain["scorer"], plain["judge"], task.fingerprint(), isinstance(task, JudgedTask) and task.judge.type]
     if task.calls_per_row().get("judge"):
         judges += [_identity(settings.judge_model), settings.eval_criteria]
+    model = [plain["runner"], task.subject or _identity(settings.model)]
+    ours = {path.resolve() for path in (options.baseline, options.junit_file, options.summary_file) if path}
+    if files := {place: path for place, path in task.subject_files().items() if path not in ours}:
+        model.append(digest_files(files))
     return {
         "prompt": digest(task.prompt.text),
         "rows": digest(sorted(rows_of(plan))),
-        "model": digest([plain["runner"], task.subject or _identity(settings.model)]),
+        "model": digest(model),
         "judges": digest(judges),
     }
 

@@ -36,6 +36,9 @@ class Options:
 
     def __post_init__(self) -> None:
         refuse_fraction("pass_threshold", self.pass_threshold)
+        for path in (self.baseline, self.junit_file, self.summary_file):
+            if path and path.is_dir():
+                raise UsageError(f"{path} is a folder, and apo has a file to write there. Name a file.")
         if self.accept and self.repair:
             raise UsageError("accept=true takes the prompts as they are, so it leaves nothing to repair. Drop one.")
 

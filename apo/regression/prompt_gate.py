@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from apo.errors import UsageError
+from apo.files import digest
 from apo.prompts.edits import unified_diff
-from apo.regression.baseline import Entry, Samples, rows_of
+from apo.regression.baseline import Entry, Samples, hashes, rows_of
 from apo.regression.findings import BrokenRow, Check
 from apo.regression.sampling import Draws, Sampler
 from apo.regression.suite import FOR_EVAL, Member
@@ -21,9 +23,17 @@ class PromptGate:
     plan: Plan
     entry: Entry | None
 
+    @cached_property
+    def _hashes(self) -> dict[str, str]:
+        return hashes(self.plan, self.member.options)
+
     @property
     def changed(self) -> list[str]:
-        return self.entry.changes(self.plan) if self.entry else []
+        """Which of `prompt`, `rows`, `model` and `judges` are other than they were."""
+        return [name for name, now in self._hashes.items() if self.entry and self.entry.hashes[name] != now]
+
+    def entry_for(self, prompt: str, samples: Samples) -> Entry:
+        return Entry(prompt, self.plan.subject, self._hashes | {"prompt": digest(prompt)}, samples)
 
     @property
     def forced(self) -> bool:
@@ -50,7 +60,7 @@ class PromptGate:
                 why = f"its first baseline is {samples.score:.1f} on {rows} rows"
                 notes = list(self._notes(draws))
                 check = Check(name, "recorded", why, after=samples.score, rows=rows, notes=notes)
-                return check, Entry.of(self.plan, text, samples)
+                return check, self.entry_for(text, samples)
             before = self.standard(sampler)
             if self.forced or {"prompt", "model"} & {*self.changed}:
                 draws, found = sampler.challenge(text, before, thorough=options.accept)
@@ -59,7 +69,7 @@ class PromptGate:
                 found = weigh(sampler.rows, before, before, options.strict_under)
         check = self.finding(draws, found, self.entry.prompt)
         if options.accept:
-            return replace(check, status="accepted"), Entry.of(self.plan, text, draws.samples)
+            return replace(check, status="accepted"), self.entry_for(text, draws.samples)
         if not found.regressed:
             advice = f"The baseline is behind on: {', '.join(self.changed)}. `apo regress accept=true` moves it."
             check = replace(check, notes=[*check.notes, *[advice] * bool(self.changed)])

@@ -47,4 +47,4 @@ def repair(gate: PromptGate, regressed: Check, allowance: Allowance) -> tuple[Ch
         return refused(f"the best attempt passes on {settings.model.label}, but you named no model")
     search.folder.apply()
     notes = [f"It had regressed: {regressed.why}. `apo undo` restores that version.", *check.notes]
-    return replace(check, status="repaired", notes=notes), Entry.of(gate.plan, best, draws.samples)
+    return replace(check, status="repaired", notes=notes), gate.entry_for(best, draws.samples)

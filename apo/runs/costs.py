@@ -11,6 +11,7 @@ from apo.models.budget import Budget, Spend
 from apo.models.chat import Role
 from apo.models.gateway import Gateway
 from apo.models.model import Model, Price
+from apo.scoring.floors import must_pass
 from apo.scoring.task import Task
 
 _CHARACTERS_IN_A_TOKEN = 3.5
@@ -76,6 +77,7 @@ class Costs:
     def __init__(self, settings: Settings, task: Task, gateway: Gateway | None = None) -> None:
         self._task, self._gateway, self._models = task, gateway, settings.models
         self._final_judge = final_judge(settings, task)
+        self._musts = len(must_pass([*task.examples, *task.test]))
         self._whole = settings.technique.reads_all_sealed_rows
         self._prices = {role: model.known_price() or Price() for role, model in settings.models.items()}
         if task.subject:  # The task model is not what answers.
@@ -108,14 +110,14 @@ class Costs:
         return min(len(split.sealed or split.learning), wanted)
 
     def reserve(self, split: Split, budget: Budget) -> Spend:
-        rows = self.final_row() * self.final_rows(split, budget)
+        rows = self.final_row() * (self.final_rows(split, budget) + self._musts)
         # The search leaves room for one more of its own calls at their dearest, but not for another model's.
         room = sum(map(_longest_reply, self._final_judge), Spend())
         return rows + self._final_call("judge") * self._task.final_calls() + room
 
     def require_a_round(self, split: Split, budget: Budget) -> None:
         """The least of use: five rows to find failures on, a proposal, five rows to try it on, and a final check."""
-        rows = 2 * min(5, len(split.learning)) + 2 * min(5, len(split.sealed or split.learning))
+        rows = 2 * min(5, len(split.learning)) + 2 * (min(5, len(split.sealed or split.learning)) + self._musts)
         least = self.row() * rows + self.call("optimizer") + self.call("judge") * (2 * self._task.final_calls())
         for role in roles(self._task, searching=True):
             # No call is sent unless the budget covers its longest reply, besides what is kept back.

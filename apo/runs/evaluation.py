@@ -11,7 +11,7 @@ from apo.runs.receipt import receipt, store_result, store_rows
 from apo.runs.result import Evaluation
 from apo.runs.run import Run, require_scored
 from apo.scoring.breakdown import breakdown
-from apo.scoring.floors import breaches, require_known
+from apo.scoring.floors import breaches, broken_musts, require_known
 from apo.scoring.outcome import Metric, Outcome
 from apo.search.scores import sample_name
 
@@ -48,6 +48,7 @@ def evaluate_run(run: Run) -> Evaluation:
     gates = [
         *missed,
         *breaches(settings.floors, task.labels, scored),
+        *broken_musts(outcomes),
         *task.review(task.prompt.text, outcomes, run.gateway),
     ]
     evaluation = Evaluation(

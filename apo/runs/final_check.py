@@ -11,7 +11,7 @@ from apo.runs.result import Conclusion, Verdict
 from apo.runs.run import Run, require_scored
 from apo.scoring.breakdown import breakdown
 from apo.scoring.comparison import Comparison, compare
-from apo.scoring.floors import breaches
+from apo.scoring.floors import breaches, broken_musts, must_pass
 from apo.scoring.outcome import Outcome
 from apo.search.scores import blamed, sample_name
 from apo.search.search import Search
@@ -51,6 +51,10 @@ def _challenge(run: Run, split: Split, search: Search) -> Conclusion:
     texts = search.original.text, search.best.text
     if not split.sealed and (preferred := task.prefers(*texts, run.gateway)) is not None:
         return _opinion(search, preferred)
+    musts = [(text, row) for row in must_pass([*split.learning, *split.sealed]) for text in texts]
+    outcomes = task.measure(musts, run.gateway, sample_name(settings.sample, "final")) if musts else []
+    if broken := broken_musts(outcomes[1::2], outcomes[::2]):
+        return _no_challenger(run, search, f"The best attempt was not checked further, since {broken[0]}.")
     # The number of rows is fixed before any is read, so no look at the results can bias the test.
     gateway, row = run.gateway, Costs(settings, task, run.gateway).final_row()
     affordable = gateway.spent.room(gateway.budget, row)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -22,8 +22,8 @@ class RunFolder:
 
     @classmethod
     def create(cls, output_dir: Path, name: str) -> "RunFolder":
-        """Names sort by time."""
-        path = output_dir / f"{datetime.now():%Y-%m-%d_%H-%M-%S-%f}_{name}_{uuid4().hex[:4]}"
+        """Names sort by time, which is in UTC so that a change of clocks keeps their order."""
+        path = output_dir / f"{datetime.now(UTC):%Y-%m-%d_%H-%M-%S-%f}_{name}_{uuid4().hex[:4]}"
         path.mkdir(parents=True)
         return cls(path.resolve())
 
@@ -63,8 +63,8 @@ class RunFolder:
         write_json(self.path / f"{name}.json", {"format": 1, **data})
 
     def prompt(self, which: str) -> Path:
-        """The copy called `original`, `best` or `applied`."""
-        return next(self.path.glob(f"{which}.*"), None) or next(self.path.glob("original.*")).with_stem(which)
+        """The copy called `original`, `best`, `applied` or `declined`. An editor's backup has a longer name."""
+        return min(self.path.glob("original.*"), key=lambda path: len(path.name)).with_stem(which)
 
     def text(self, which: str) -> str:
         return decode(self.prompt(which).read_bytes()).text
@@ -78,6 +78,10 @@ class RunFolder:
     @property
     def applied(self) -> bool:
         return self.prompt("applied").exists()
+
+    def declined(self, text: str) -> bool:
+        """Whether the user has undone this prompt, or taken only some of its edits."""
+        return self.prompt("declined").exists() and self.text("declined") == text
 
     def store_original(self, prompt: PromptFile) -> None:
         write_file(self.path / f"original{(prompt.path and prompt.path.suffix) or '.md'}", prompt.data)
@@ -109,6 +113,10 @@ class RunFolder:
             else:
                 applied.unlink()
             raise
+        if text is None:
+            self.prompt("declined").unlink(missing_ok=True)
+        else:
+            write_file(self.prompt("declined"), self.prompt("best").read_bytes())
 
     def undo(self) -> None:
         if not self.applied:
@@ -118,6 +126,8 @@ class RunFolder:
                 f"{self.target} was edited after apo wrote it, so it is left as it is. "
                 f"The original is {self.prompt('original')}."
             )
+        if not self.prompt("declined").exists() or self.text("applied") == self.text("best"):
+            write_file(self.prompt("declined"), self.prompt("applied").read_bytes())
         self.prompt("applied").unlink()
 
     def _swap(self, expected: bytes, new: bytes) -> bool:

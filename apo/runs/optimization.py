@@ -14,7 +14,7 @@ from apo.runs.run import Run
 from apo.search.search import Search
 
 _STILL_APPLIED = "It holds what this run wrote before it was resumed; `apo undo` restores the original."
-_TAKEN_BACK = "This run wrote it once, and you have since undone that or taken only some edits."
+_TAKEN_BACK = "You have undone this prompt, or taken only some of its edits."
 
 
 def optimize_run(run: Run) -> Result:
@@ -97,8 +97,6 @@ def _result(run: Run, search: Search, conclusion: Conclusion, stopped_by: str) -
 def _written(run: Run, result: Result) -> Result:
     if result.verdict == "unchanged":
         return replace(result, not_written=_STILL_APPLIED if run.folder.applied else None)
-    if _taken_back(run, result):
-        return replace(result, not_written=_TAKEN_BACK, taken_back=True)
     why_not = _reason_not_to_write(run, result)
     if why_not is None:
         try:
@@ -112,6 +110,8 @@ def _reason_not_to_write(run: Run, result: Result) -> str | None:
     settings, task = run.plan.settings, run.plan.task
     if task.prompt.path is None:
         return "The prompt was given as text."
+    if run.folder.declined(result.best):
+        return _TAKEN_BACK
     if settings.write != "auto":
         return None if settings.write == "always" else "write=never is set."
     if not ("model" in settings.given or (task.subject if task.runs_prompt else "judge_model" in settings.given)):
@@ -122,10 +122,3 @@ def _reason_not_to_write(run: Run, result: Result) -> str | None:
         if (answer or "").strip().lower() not in ("y", "yes"):
             return "An unproven gain is written only when you say so."
     return None
-
-
-def _taken_back(run: Run, result: Result) -> bool:
-    """There is a stored result only if a resumed run has decided nothing new."""
-    earlier = run.folder.read("result")
-    wrote = earlier and (earlier["written"] or earlier.get("taken_back"))
-    return bool(wrote) and not (run.folder.applied and run.folder.text("applied") == result.best)

@@ -14,6 +14,7 @@ from apo.models.gateway import ASKS
 from apo.report import tracking
 from apo.runs.costs import Costs, budget_for, final_judge, roles, unpriced
 from apo.scoring.comparison import smallest_gain
+from apo.scoring.floors import refuse_slips
 from apo.scoring.task import Task
 
 _LIKELY_ROWS_IN_A_ROUND = 60
@@ -46,6 +47,8 @@ class Plan:
         settings = self.settings
         if settings.mlflow:
             tracking.check(settings.mlflow)
+        if not self.command:  # A suite's floor may be meant for another of its prompts.
+            refuse_slips(settings.floors, self.task.labels, self.task.examples)
         used = roles(self.task, searching=self.searching)
         models = [settings.models[role] for role in used if not (role == "judge" and self.task.judge_model)]
         for model in [*models, *final_judge(settings, self.task)]:

@@ -77,8 +77,6 @@ class Result(Receipt, Conclusion):
     written: bool = False
     not_written: str | None = None
     """Why a winner was not written to the user's file."""
-    taken_back: bool = False
-    """Whether the user undid what this run once wrote."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from apo.config.compose import from_layer, restored
-from apo.config.layers import ROLE_KEYS, Plain, dotted_keys, layer, merge
+from apo.config.layers import ROLE_KEYS, Plain, dotted_keys, layer, merge, under_presets
 from apo.config.options import OBJECT
 from apo.errors import UsageError
 from apo.prompts.file import PromptFile
@@ -23,7 +23,8 @@ def stored_choices(folder: RunFolder, overrides: Mapping[str, Any]) -> Iterator[
     """What the user chose for the run, with `overrides` over it, inside the folder that it was started from."""
     stored = folder.read("settings")
     with chdir(folder.path / stored["cwd"]):
-        yield merge(restored(stored["chosen"]), layer(overrides))
+        upper = layer(overrides)
+        yield merge(under_presets(restored(stored["chosen"]), upper), upper)
 
 
 @contextmanager

@@ -1,9 +1,9 @@
-"""The lowest scores allowed for single classes, fields and judges."""
+"""The lowest scores allowed for single classes, fields and judges, and the rows that must pass."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from apo.errors import UsageError, did_you_mean
-from apo.examples.example import fold
+from apo.examples.example import Example, fold, meant
 from apo.scoring.breakdown import slices
 from apo.scoring.outcome import Outcome
 
@@ -30,3 +30,23 @@ def require_known(floors: Mapping[str, float], labels: Sequence[str], outcomes: 
             raise UsageError(
                 f"floors.{name}: no class, category, field or judge has this name; {did_you_mean(name, known)}"
             )
+
+
+def refuse_slips(floors: Mapping[str, float], labels: Sequence[str], rows: Sequence[Example]) -> None:
+    """Before any call. The names of fields and judges are not known yet, so only a near miss can be refused."""
+    known = {*map(fold, labels), *(fold(row.extra.get("category", "")) for row in rows)} if floors else set()
+    for name in floors:
+        if fold(name) not in known and (guess := meant(fold(name), known)):
+            raise UsageError(f"floors.{name}: no class or category has this name; did you mean `{guess}`?")
+
+
+def must_pass(rows: Iterable[Example]) -> list[Example]:
+    return [row for row in rows if row.extra.get("must_pass")]
+
+
+def broken_musts(after: Sequence[Outcome], before: Sequence[Outcome] = ()) -> list[str]:
+    """In words, the must-pass rows that `after` does not pass. One that `before` did not pass either is left out."""
+    excused = {outcome.example.id for outcome in before if not outcome.passed}
+    rows = must_pass(outcome.example for outcome in after if not outcome.passed)
+    ids = list(dict.fromkeys(row.id for row in rows if row.id not in excused))
+    return [f"it does not pass the must-pass row{'s' * (len(ids) > 1)} {', '.join(ids[:20])}"] if ids else []

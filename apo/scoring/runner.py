@@ -1,8 +1,9 @@
 """The interface of a runner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from apo.examples.example import Input
@@ -47,6 +48,10 @@ class Runner(Plugin, ABC):
     def price(self) -> float | None:
         """With a `label`: the most dollars that one job costs, or None if that is not known."""
         return 0
+
+    def files(self) -> Mapping[str, Path]:
+        """By its place, each file that decides its answers, besides the prompt."""
+        return {}
 
     def preview(self, job: Job) -> str:
         """What `run` would send, for a dry run."""

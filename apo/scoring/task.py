@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from apo.examples.example import Example, label_set
@@ -70,6 +71,10 @@ class Task(ABC):
     @property
     def unpriced(self) -> Mapping[str, str]:
         """By name, each program whose spending nothing bounds, and how the user can bound it."""
+        return {}
+
+    def subject_files(self) -> Mapping[str, Path]:
+        """By its place, each file that the subject works from, besides the prompt."""
         return {}
 
     @cached_property
@@ -145,6 +150,9 @@ class JudgedTask(Task):
     def unpriced(self) -> Mapping[str, str]:
         fix = "Say what one row costs at most, with runner.dollars=DOLLARS."
         return {self.subject: fix} if self.subject and self.runner.price is None else {}
+
+    def subject_files(self) -> Mapping[str, Path]:
+        return self.runner.files()
 
     def fingerprint(self) -> object:
         return self.judge.fingerprint()

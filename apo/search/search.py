@@ -13,10 +13,10 @@ from apo.prompts.edits import Edit
 from apo.prompts.template import add_instruction
 from apo.runs.costs import Costs
 from apo.runs.run import Run
-from apo.scoring.floors import breaches, require_known
+from apo.scoring.floors import breaches, broken_musts, must_pass, require_known
 from apo.scoring.outcome import Outcome
 from apo.search.admission import Admission
-from apo.search.candidate import Candidate, Scorecard
+from apo.search.candidate import Candidate, Scorecard, best_first
 from apo.search.evidence import describe, group_failures, spread
 from apo.search.proposals import Proposal
 from apo.search.racing import Heat, advance, race
@@ -41,6 +41,7 @@ class Search:
         self.round = 0
         self.stopped_by: str | None = None
         self._chooses_itself = False
+        self._musts = must_pass(self.rows)
 
     @property
     def run_dir(self) -> Path:
@@ -92,8 +93,8 @@ class Search:
     ) -> list[Scorecard]:
         """Score the candidates beside `best`. One that outranks it there, and clears the floors, replaces it."""
         standing, *cards = self.score([self.best, *candidates], rows, draw)
-        leader = max([standing, *filter(self.clears_floors, cards)], key=lambda card: card.rank)
-        if crowning and leader is not standing:
+        ahead = best_first(card for card in cards if card.rank > standing.rank)
+        if crowning and (leader := next(filter(self.clears_floors, ahead), None)):
             self._crown(leader.candidate, leader.score)
         return cards
 
@@ -138,6 +139,11 @@ class Search:
             self._crown(candidate, score)
 
     def clears_floors(self, card: Scorecard) -> bool:
+        """Whether it keeps the floors on the card's rows, and breaks no must-pass row, on which it is run."""
+        if self._musts:
+            old, new = self.score([self.original, card.candidate], self._musts)
+            if broken_musts(new.outcomes, old.outcomes):
+                return False
         if not self.settings.floors:
             return True
         rows = [outcome.example for outcome in card.outcomes]

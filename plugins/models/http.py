@@ -20,6 +20,7 @@ _BODY_LIMIT = 16 << 20
 _CONNECT_SECONDS = 10.0
 _LEAST_THINKING = 1024  # tokens that Anthropic takes as a thinking budget
 _NO_KEY = "apo-sends-no-key"  # DSPy insists on a key, so it is given this one, which the transport takes out
+_URL = r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?"
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
 
 log = logging.getLogger("apo")
@@ -80,7 +81,7 @@ class HttpModel(Model):
     def check(self) -> None:
         if not self.name:
             raise UsageError(f"`model={self.type}` needs `model.name=NAME`.")
-        if self.url is not None and not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", self.url):
+        if self.url is not None and not re.fullmatch(_URL, self.url):
             raise UsageError(
                 f"The url of {self.label} must look like http://localhost:8000/v1, with no password and no query. "
                 "A key goes in an environment variable that `api_key_env` names."

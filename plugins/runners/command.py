@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import partial
 from pathlib import Path
@@ -52,7 +52,7 @@ class Command(Runner):
         for name in self.copy:
             if Path(name).is_absolute() or ".." in Path(name).parts or not (root / name).exists():
                 raise UsageError(f"runner.copy: `{name}` is not a file or folder in {root}. Give a path from there.")
-        hidden = private(settings, root, settings.examples_file, settings.test_file, *root.glob("examples.*"))
+        hidden = private(settings, root, *_answer_files(settings))
         tree = Tree({name: root / name for name in self.copy}, hidden)
         tree.files()
         path = (prompt.path or Path("prompt.md")).resolve()
@@ -92,6 +92,9 @@ class _Fitted(Runner):
         fix = "Have it open the file by a path from its working folder, or pass it {prompt_file}."
         return unread(replies, self.label, self.prompt, fix)
 
+    def files(self) -> Mapping[str, Path]:
+        return self.tree.besides(self.prompt)
+
     def preview(self, job: Job) -> str:
         return f"$ {shlex.join(self._argv(job, Path(self.place)))}\n[standard input]\n{as_text(job.input)}"
 
@@ -112,6 +115,19 @@ class _Fitted(Runner):
             return Reply(
                 finished.stdout.removesuffix("\n"), dollars=self.dollars or 0, record={"read": was_read(planted)}
             )
+
+
+def _answer_files(settings: Settings) -> Iterator[Path]:
+    """The examples, and what `apo mine` keeps beside them."""
+    yield from settings.folder.glob("examples.*")
+    for path in filter(None, (settings.examples_file or settings.folder / "examples.json", settings.test_file)):
+        stem = path.stem.removesuffix(".mined")
+        yield from (path, path.with_name(f"{stem}.mined.json"))
+        yield from (path.with_name(stem + usual.suffix) for usual in settings.usual_examples_files if stem != path.stem)
+        for state in path.parent.glob("*corpus.json"):
+            with state.open("rb") as file:
+                if b'"examples_file"' in file.read(100):  # and not a corpus of the program's own
+                    yield state
 
 
 @hookimpl

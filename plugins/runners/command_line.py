@@ -5,9 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from apo import UsageError, split_command
-
-from .workspace import contents
+from apo import UsageError, digest_files, split_command
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([\w-]+)\}")
 _SHELL = re.compile(r"(ba|da|z|k|c|tc|fi|a)?sh|pwsh|powershell|cmd", re.I)
@@ -46,7 +44,7 @@ class CommandLine:
 
     def identity(self) -> object:
         """The words, and the content of a program or script that they name by its full path."""
-        return [self.words, contents({word: Path(word) for word in self.words[:2] if _is_script(word)})]
+        return [self.words, digest_files({word: Path(word) for word in self.words[:2] if _is_script(word)})]
 
 
 def _is_script(word: str) -> bool:

@@ -1,6 +1,5 @@
 """A throw-away copy of a project's files, with a candidate in place of the prompt."""
 
-import hashlib
 import logging
 import os
 import shutil
@@ -11,7 +10,17 @@ from itertools import islice
 from pathlib import Path
 from tempfile import gettempdir
 
-from apo import PromptFile, Reply, Settings, UsageError, cache_dir, check, digest, read_document, write_json
+from apo import (
+    PromptFile,
+    Reply,
+    Settings,
+    UsageError,
+    cache_dir,
+    check,
+    digest_files,
+    read_document,
+    write_json,
+)
 
 _MOST_FILES = 20_000
 _MOST_BYTES = 512 << 20
@@ -66,15 +75,19 @@ class Tree:
                 shutil.copy(source, target)
         return files
 
+    def besides(self, prompt: PromptFile) -> dict[str, Path]:
+        """All but the prompt and logs."""
+        own = prompt.path and prompt.path.resolve()
+        return {place: source for place, source in self.files().items() if source != own and not _is_log(source)}
+
     def digest(self, prompt: PromptFile, run_dir: Path) -> str:
-        """A name for all but the prompt and logs. Files made since the run began do not count, so that it resumes."""
+        """A name for the files besides the prompt. Those made since the run began do not count, so that it resumes."""
         if run_dir not in self._digests:
-            own, listing = prompt.path and prompt.path.resolve(), run_dir / "copied-files.json"
-            files = {place: source for place, source in self.files().items() if source != own and not _is_log(source)}
+            files, listing = self.besides(prompt), run_dir / "copied-files.json"
             if not listing.exists():
                 write_json(listing, {"format": 1, "files": list(files)})
             check(listed := read_document(listing), "copied-files", str(listing))
-            self._digests[run_dir] = contents({place: files[place] for place in listed["files"] if place in files})
+            self._digests[run_dir] = digest_files({place: files[place] for place in listed["files"] if place in files})
         return self._digests[run_dir]
 
     def _walk(self, place: Path, source: Path, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
@@ -86,16 +99,6 @@ class Tree:
             for child in sorted(source.iterdir()):
                 if child.name not in _LEFT_OUT and child.exists():
                     yield from self._walk(place / child.name, child.resolve(), (*above, source))
-
-
-def contents(files: Mapping[str, Path]) -> str:
-    """A name for what these files hold."""
-    hashes = {}
-    for place, source in files.items():
-        if source.is_file():
-            with source.open("rb") as file:
-                hashes[place] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digest(hashes)
 
 
 def private(settings: Settings, root: Path, *others: Path | None) -> frozenset[Path]:

@@ -269,3 +269,17 @@ def test_config_dir_leads_to_the_candidate_and_not_to_the_answers(harness, monke
     script = f'git diff --quiet HEAD && test ! -e "$1/eval" && {title}'
     harness.write("run.sh", script)
     assert apo.optimize(technique="eval_optimize", optimizer=REPAIR).after == 100
+
+
+def test_a_secret_in_a_files_name_is_not_stored(harness, cli, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "hush-in-a-name")
+    harness.make(1, runner={"type": "cli", "command": ["bash", "-c", "echo hello > output/$MY_TOKEN.txt"]})
+    text = stored(harness, cli("eval"))
+    assert ("[MY_TOKEN].txt" in text, "hush" in text) == (True, False)
+
+
+@pytest.mark.parametrize("content", ["env: x", "- a"])
+def test_a_hooks_malformed_outputs_are_named(harness, cli, content):
+    harness.make(1, hooks={"before_each": [{"command": f"echo '{content}' > .hook-outputs.yaml"}]})
+    refused = cli("eval")
+    assert (refused.code, "each a mapping" in refused.err) == (2, True)

@@ -339,3 +339,34 @@ def test_bad_input_is_refused(cli, project, argument, said):
     ended = cli("mine", "history=log.jsonl", "skill_name=review", "calibrate=false", argument)
     assert ended.code == 2
     assert said in ended.err
+
+
+def test_your_rows_stay_once_you_work_from_the_copy(project):
+    (project / "system.md").write_text(tickets.PROMPT)
+    (project / "examples.csv").write_text(
+        "input,expected\n" + "".join(f"{a['input']},{a['expected']}\n" for a in tickets.rows(9))
+    )
+    copy = harvest(project, traffic(3, 0)).examples_file
+    again = harvest(project, traffic(4, 0), examples_file=copy)
+    assert (again.own, again.harvested, len(rows(project, copy))) == (9, 4, 13)
+
+
+def test_rows_that_a_lower_limit_drops_are_counted(project):
+    harvest(project, traffic(8, 0))
+    assert harvest(project, [], most_rows=5).dropped == {"over most_rows": 3}
+
+
+@pytest.mark.parametrize(
+    "line", ["password: !{}", "password: @{}", "**Password:** {}", "**API key:** `{}9`", "redis-cli -h db -a {} ping"]
+)
+def test_a_password_goes_however_it_is_marked_up(project, line):
+    harvest(project, [logged(f"Please check\n{line.format('correcthorse')}\nThanks", "done")])
+    assert "correcthorse" not in (project / "examples.json").read_text() + (project / "corpus.json").read_text()
+
+
+def test_your_program_is_not_given_what_the_miner_keeps(project):
+    (project / "system.md").write_text(tickets.PROMPT)
+    harvest(project, traffic(3, 0))
+    (project / "docs.corpus.json").write_text("[]")
+    result = apo.evaluate(runner={"type": "command", "command": "ls"}, judge="exact")
+    assert result.outcomes[0].output.split() == ["docs.corpus.json", "log.jsonl", "system.md"]

@@ -324,3 +324,27 @@ def test_rows_on_one_subject_that_break_stand_out_from_noise(suite, subject, pas
     apo.regress(**settings)
     write(suite, GOOD + "edited")
     assert apo.regress(**settings).passed is passed
+
+
+def test_a_change_to_your_own_program_is_checked(cli, project, suite):
+    write(suite, rows=[row for row in tickets.rows(24) if row["expected"] == "billing"])
+    argv = (
+        "regress",
+        "runner=command",
+        "runner.command=cat answer",
+        "judge=exact",
+        "samples=1",
+        "junit_file=out.xml",
+        "--json",
+    )
+    statuses = []
+    for answer in ("billing", "billing", "account"):
+        (project / "answer").write_text(answer)
+        statuses.append(cli(*argv).json["prompts"][0]["status"])
+    assert statuses == ["recorded", "unchanged", "regressed"]
+
+
+def test_a_report_goes_to_a_pipe_and_never_to_a_folder(regress, server):
+    assert ("is a folder" in regress("junit_file=prompts").err, server.requests) == (True, [])
+    argv = [sys.executable, "-m", "apo", "regress", *tickets.on(server), "summary_file=/dev/stdout"]
+    assert "## Prompt regression gate" in subprocess.run(argv, capture_output=True, text=True, check=True).stdout

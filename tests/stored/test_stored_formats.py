@@ -1,11 +1,13 @@
 """What a release stored keeps opening. The files in format-N stay as that release wrote them."""
 
+import json
 import shutil
 from pathlib import Path
 
 import tickets
 
 import apo
+from apo.testing import ScriptedModel
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 
@@ -25,3 +27,21 @@ def test_stored_sealed_rows_stay_sealed_and_keep_their_count(project):
     shutil.copy(FORMAT_1 / "sealed.json", project / ".apo")
     result = apo.optimize(**tickets.models())
     assert (result.rows, result.sealed_uses) == (8, 2)
+
+
+def test_a_stored_baseline_still_holds_its_prompt(project):
+    (suite := project / "prompts").mkdir()
+    shutil.copy(FORMAT_1 / "baseline.json", suite)
+    (suite / "route.examples.json").write_text(json.dumps(tickets.rows(6)))
+    model, statuses = ScriptedModel(script=tickets.route, name="stored"), []
+    for prompt in (tickets.PROMPT + tickets.rule("locker"), tickets.PROMPT):
+        (suite / "route.md").write_text(prompt)
+        statuses.append(apo.regress(model=model).prompts[0].status)
+    assert statuses == ["unchanged", "regressed"]
+
+
+def test_a_stored_corpus_keeps_the_miners_rows_apart_from_yours(project):
+    shutil.copytree(FORMAT_1 / "mined", project, dirs_exist_ok=True)
+    (project / "log.jsonl").touch()
+    mined = apo.mine(history="log.jsonl", calibrate=False)
+    assert (mined.own, mined.harvested) == (3, 2)

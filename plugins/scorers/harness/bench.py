@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from apo import Call, Gateway, PromptFile, Reply, Spend, run_program, scratch
+from apo import Call, Gateway, PromptFile, Reply, Spend, digest_files, run_program, scratch
 
-from ...runners.workspace import Tree, contents, plant, was_read, watch
+from ...runners.workspace import Tree, plant, was_read, watch
 from . import batch
 from .agents import Agent, Launch
 from .capture import MODIFIED, Capture, content_of
@@ -97,7 +97,9 @@ class Bench:
     def _identify(self, cases: Sequence[Case]) -> object:
         """Hooks can read all of a case's folder; the agent reads only what is visible."""
         hooked = self.config.hooks.before_each or self.config.hooks.after_each
-        return [[case.id, contents((Tree({".": case.folder}) if hooked else case.visible).files())] for case in cases]
+        return [
+            [case.id, digest_files((Tree({".": case.folder}) if hooked else case.visible).files())] for case in cases
+        ]
 
     @contextmanager
     def _all(self, stage: Stage, workspace: Path | None = None) -> Iterator[Stage]:
@@ -139,7 +141,11 @@ class Bench:
             if sum(path.stat().st_size for path in paths.values()) > _MOST_OUTPUT:
                 return capture.reply(fault=f"the agent left more than the limit of {_MOST_OUTPUT >> 20} MB of files")
             secrets = stage.secrets
-            files = {name: content_of(path, secrets) for name, path in sorted(paths.items()) if not path.is_symlink()}
+            files = {
+                secrets.hide(name): content_of(path, secrets)
+                for name, path in sorted(paths.items())
+                if not path.is_symlink()
+            }
             capture = replace(capture, files=files)
             return capture.reply(fault=fault or self._fault(capture, agent.cap))
 

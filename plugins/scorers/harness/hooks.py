@@ -9,10 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from apo import ModelError, Secrets, read_document, run_program
+from apo import ModelError, Secrets, UsageError, read_document, run_program
 
 from .config import Hook
 
+_HANDED_ON = ("env", "data")
 log = logging.getLogger("apo")
 
 
@@ -54,6 +55,8 @@ class Stage:
             for path in outbox.glob(".hook-outputs.*"):
                 left = read_document(path) or {}
                 path.unlink()
+                if not isinstance(left, dict) or not all(isinstance(left.get(key) or {}, dict) for key in _HANDED_ON):
+                    raise UsageError(f"{path.name} of a before_{scope} hook: write `env` and `data`, each a mapping.")
                 env = {name: str(value) for name, value in (left.get("env") or {}).items()}
                 secrets = stage.secrets.including(env)
                 data = json.loads(secrets.hide(json.dumps(left.get("data") or {}, default=str)))

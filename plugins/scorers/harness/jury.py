@@ -8,9 +8,23 @@ from functools import partial
 from pathlib import Path
 from statistics import median_low
 
-from apo import Answer, Call, Chat, Gateway, Message, Model, Reply, Secrets, Spend, Unreadable, run_program, scratch
+from apo import (
+    Answer,
+    Call,
+    Chat,
+    Gateway,
+    Message,
+    Model,
+    Reply,
+    Secrets,
+    Spend,
+    Unreadable,
+    digest_files,
+    run_program,
+    scratch,
+)
 
-from ...runners.workspace import Tree, contents
+from ...runners.workspace import Tree
 from . import python_judges
 from .agents import AGENTS, Launch
 from .builtin import FUNCTIONS
@@ -155,7 +169,7 @@ class Jury:
                 fault = fault or capture.stopped or str(why)
             return capture.reply(text, fault)
 
-        identity = [agent.identity(), request, files, contents(context.files()), sample]
+        identity = [agent.identity(), request, files, digest_files(context.files()), sample]
         return Call("judge", identity, send, Spend(1, 0, agent.cap * agent.overrun))
 
 

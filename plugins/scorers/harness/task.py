@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from apo import Example, Gateway, Grade, Outcome, Reply, Role, Task, Trial, UsageError, scratch
+from apo import Example, Gateway, Grade, Outcome, Reply, Role, Task, Trial, UsageError, digest_files, scratch
 
-from ...runners.workspace import Tree, contents, unread
+from ...runners.workspace import Tree, unread
 from . import pairwise, transcript
 from .agents import takes_a_cap
 from .bench import Bench
@@ -75,7 +75,10 @@ class HarnessTask(Task):
         trees = [Tree({id: case.folder for id, case in self.cases.items()})]
         trees += [skill] if own and own.parent != bench.root else []
         prompts = [judge.template for judge in self.jury.judges]
-        return [bench.config.model_dump(), prompts, [contents(tree.files()) for tree in trees]]
+        return [bench.config.model_dump(), prompts, [digest_files(tree.files()) for tree in trees]]
+
+    def subject_files(self) -> Mapping[str, Path]:
+        return self.bench.tree.besides(self.prompt)
 
     def completed(self, gateway: Gateway) -> Task:
         if self.obstacles:

@@ -110,6 +110,8 @@ def _crown(search: Search, book: Casebook, child: Candidate | None, *, anew: boo
         if new.score < old.score or not search.clears_floors(new):
             book.learn(old.outcomes)
             return False
+    elif not search.clears_floors(search.known(child)):
+        return False
     if anew:
         book.start_over(child)
     search.keep(child, book.estimate)
