@@ -94,3 +94,31 @@ def test_the_default_model_classifies_quietly(ask, capfd):
     result = ask("local", reviews, prompt="Review: {input}\nIs this review positive or negative?")
     assert [reply.text.lower() for reply in replies(result)] == ["positive", "negative"]
     assert "Loading" not in capfd.readouterr().err
+
+
+def test_it_runs_on_a_gpu_if_there_is_one(ask, tiny):
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    before = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+    assert ask(tiny(temperature=1), INPUTS).unscored == 0
+    assert torch.cuda.memory_stats()["allocation.all.allocated"] > before
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_halved(ask, tiny, monkeypatch):
+    import torch
+    from transformers import GenerationMixin
+
+    generate, room = GenerationMixin.generate, 3
+
+    def cramped(model, input_ids, **options):
+        if len(input_ids) > room:
+            raise torch.OutOfMemoryError
+        return generate(model, input_ids=input_ids, **options)
+
+    monkeypatch.setattr(GenerationMixin, "generate", cramped)
+    assert ask(tiny(), INPUTS).unscored == 0
+    room = 0
+    with pytest.raises(apo.ModelError, match="does not fit in the GPU's memory"):
+        ask(tiny(), INPUTS, sample="again")
