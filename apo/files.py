@@ -61,9 +61,14 @@ def decode(data: bytes, source: object = "the text") -> Decoded:
 
 
 def _refuse_mixed(text: str, marked: bool, source: object) -> None:
-    """Read as Windows-1252, Unicode with a stray byte would be garbled all through."""
+    """Read as Windows-1252, Unicode with a stray byte would be garbled all through.
+
+    Real Windows-1252 holds a valid UTF-8 sequence now and then, but hardly one for a dash, a quote or an accent.
+    """
     strays = text.count("\ufffd")
-    if strays and (marked or len(text) - len(text.encode("ascii", "ignore")) >= 2 * strays):
+    valid = len(text) - len(text.encode("ascii", "ignore")) - strays
+    accents = sum(map(text.count, "áäçèéñöüß"))
+    if strays and (marked or re.search("[\u2010-\u20ac]", text) or accents >= strays or valid >= 4 * strays):
         line = text.count("\n", 0, text.index("\ufffd")) + 1
         raise UsageError(f"{source}, line {line}: a character is in another encoding than the rest. Type it again.")
 

@@ -69,9 +69,10 @@ def refuse_keys(settings: Mapping[str, Any]) -> None:
             )
 
 
-def without_keys(text: str) -> str:
-    """`text` with the environment's secrets, and whatever has the shape of a key, blanked."""
-    for value in sorted(_secret_values(os.environ), key=len, reverse=True):
+def without_keys(text: str, known: Collection[str] = ()) -> str:
+    """`text` with `known` keys, the environment's secrets, and whatever has the shape of a key, blanked."""
+    keys = [*_secret_values(os.environ), *(key for key in known if not _ORDINARY.fullmatch(key))]
+    for value in sorted(keys, key=len, reverse=True):
         text = text.replace(value, "[secret]")
     return _KEY.sub("[secret]", text)
 

@@ -13,8 +13,15 @@ from apo.errors import UsageError
 from apo.files import MB, as_text
 
 _JSON_SCALAR = re.compile(r"true|false|-?\d{1,18}(\.\d{1,18})?")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 _TAG = "tag:yaml.org,2002:"
 _YamlParser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Numeral(str):
+    """An unquoted decimal, such as `1.10`, that was kept as typed."""
+
+    __slots__ = ()
 
 
 def parse_yaml(text: str, source: str, as_typed: bool = False) -> Any:
@@ -113,7 +120,7 @@ class _YamlBuilder:
         if tag is None and self.as_typed and event.implicit[0] and text not in ("", "~", "null"):
             if _JSON_SCALAR.fullmatch(text) and not re.match(r"-?0\d", text) and as_text(json.loads(text)) == text:
                 return json.loads(text)
-            return text
+            return Numeral(text) if _DECIMAL.fullmatch(text) else text
         tag = tag or self.parser.resolve(yaml.ScalarNode, text, event.implicit)
         if tag.removeprefix(_TAG) in ("null", "bool", "int", "float") and len(text) < 100:
             try:

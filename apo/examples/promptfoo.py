@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import Any
 
+from apo.documents.yaml_text import Numeral
 from apo.errors import UsageError
 from apo.examples.columns import SPECIAL, USUAL_ANSWERS, USUAL_INPUTS
 from apo.examples.example import plain_name
@@ -61,7 +62,8 @@ def rows(test: Any, default: Any, placeholders: Collection[str], place: str) -> 
     for name, value in (parts[0] | test | options).items():
         if value and (name in _UNSUPPORTED or name.startswith("config:")):
             raise UsageError(f"{place}: apo cannot honour promptfoo's `{name}`. Remove it.")
-    variables = {name: value for part in parts for name, value in (part.get("vars") or {}).items()}
+    given = {name: value for part in parts for name, value in (part.get("vars") or {}).items()}
+    variables = {name: "" if value is None else value for name, value in given.items()}
     asserting = [test] if options.get("disableDefaultAsserts") else parts
     assertions = [item for part in asserting for item in map(_with_numbers, part.get("assert") or ())]
     metadata = {name: value for part in parts for name, value in (part.get("metadata") or {}).items()}
@@ -129,6 +131,8 @@ def _assertion(cell: str) -> dict[str, Any]:
 
 def _fill(value: Any, variables: Mapping[str, Any], place: str) -> Any:
     """An assertion's value, with `{{name}}` filled in as promptfoo does in text and in lists of text."""
+    if isinstance(value, dict):
+        return _as_data(value)
     if isinstance(value, list):
         return [_fill(item, variables, place) for item in value]
     if not isinstance(value, str):
@@ -142,6 +146,15 @@ def _fill(value: Any, variables: Mapping[str, Any], place: str) -> Any:
     return _VARIABLE.sub(lambda found: as_text(variables[found[1]]), value)
 
 
+def _as_data(value: Any) -> Any:
+    """Inside an object, such as a schema, `0.50` is a number."""
+    if isinstance(value, dict):
+        return {name: _as_data(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_data, value))
+    return float(value) if isinstance(value, Numeral) else value
+
+
 def _input(variables: Mapping[str, Any], cited: Collection[str], placeholders: Collection[str], place: str) -> Any:
     """A variable that holds the answer, for an assertion to use, stays out unless the prompt asks for it."""
 
@@ -150,8 +163,8 @@ def _input(variables: Mapping[str, Any], cited: Collection[str], placeholders: C
         return answers and name not in placeholders
 
     shown = {name: value for name, value in variables.items() if not hidden(name)} or variables
-    for value in shown.values():
-        _refuse_link(value, place)
+    for name in shown.keys() | (variables.keys() & cited):
+        _refuse_link(variables[name], place)
     if len(shown) == 1 and not shown.keys() & placeholders:
         return as_text(*shown.values())
     return shown or ""

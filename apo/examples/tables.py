@@ -84,10 +84,10 @@ def bounded(lines: Iterable[Line], source: str) -> Iterator[Line]:
     """The lines that hold something, without their empty cells at the end."""
     values = characters = 0
     for number, cells in lines:
-        if len(cells) > MOST_COLUMNS:
+        if any(cells[MOST_COLUMNS:]):
             raise UsageError(f"{source}, row {number}: more than the limit of {MOST_COLUMNS:,} columns.")
         characters += len(cells) + sum(map(len, cells))
-        cells = [_tidy(cell) for cell in cells]
+        cells = [_tidy(cell) for cell in cells[:MOST_COLUMNS]]
         while cells and not cells[-1]:
             cells.pop()
         values += len(cells) or 1

@@ -14,6 +14,7 @@ from apo.examples.tables import HEADER_WITHIN, Line, bounded, find_header, known
 from apo.examples.workbook_parts import Parts
 from apo.files import read_bytes
 
+_GROUPED_DIGITS = re.compile(r"0+([- ]0+)+")  # a postal code or a telephone number
 _FIXED_DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")
 
 
@@ -91,7 +92,10 @@ def _shown(cell: Any) -> str:
         return value.date().isoformat()
     if isinstance(value, date | time) or not isinstance(value, int | float):
         return str(value)
-    if not (fixed := _FIXED_DIGITS.fullmatch(cell.number_format or "")):
+    layout = (cell.number_format or "").partition(";")[0].replace("\\", "")
+    if _GROUPED_DIGITS.fullmatch(layout) and isinstance(value, int) and 0 <= value < 10 ** layout.count("0"):
+        return layout.replace("0", "{}").format(*str(value).zfill(layout.count("0")))
+    if not (fixed := _FIXED_DIGITS.fullmatch(layout)):
         return str(value) if isinstance(value, int) else f"{value:.15g}"
     # A format pads the number with zeros, but never rounds it.
     number = f"{abs(value) * (100 if fixed[3] else 1):.15g}"

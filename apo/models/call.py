@@ -28,3 +28,5 @@ class Call:
     subject: Any = None
     known: Reply | None = None
     """A reply that was paid for elsewhere. It counts as a cached one."""
+    by: str | None = None
+    """Who answers, as a verdict names it."""

@@ -135,7 +135,9 @@ class Connection:
             raise error.__cause__ from None
         failure, cause = diagnose(error, self._model.params)
         for secret in self._secrets:  # by its start, since a quoted reply may be cut inside it
-            cause = re.sub(rf"{re.escape(secret[:_SECRET_LENGTH])}\S*", "[secret]", cause.replace(secret, "[secret]"))
+            cause = re.sub(
+                rf"{_however_escaped(secret[:_SECRET_LENGTH])}\S*", "[secret]", cause.replace(secret, "[secret]")
+            )
         cause = f"{self._model.label}: {_encodable(cause)[:_CAUSE_LENGTH]}"
         if failure is Failure.TOO_LONG and error.status and re.search(rf"\b{imposed_limit}\b", cause):
             # The row may well fit without the room that the budget's cap asked for, so it must not count as failed.
@@ -177,6 +179,13 @@ def _without_thinking(text: str) -> str | None:
         return answer.lstrip() if closed else None
     opened_by_template = closed and "<think>" not in thought and (thought.endswith("\n") or answer.startswith("\n"))
     return answer.lstrip() if opened_by_template else text
+
+
+def _however_escaped(text: str) -> str:
+    """A pattern for `text` as it is, in JSON or in a URL."""
+    return "".join(
+        char if char.isalnum() else rf"(?i:\\*{re.escape(char)}|(?:%|\\+u00){ord(char):02x})" for char in text
+    )
 
 
 def _encodable(text: str) -> str:

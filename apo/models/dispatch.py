@@ -94,8 +94,11 @@ class _Batch:
             with self._lock:
                 self._closed = True
                 self._stop(None)
-                stranded = set(self._workers)
+                stranded, abandoned = set(self._workers), [call.index for call in self._in_flight.values()]
+                self._in_flight.clear()
             end_programs(stranded)
+            # After Ctrl-C a resumed run must end as it would have, so it is not charged for them.
+            self._wave.close(abandoned, held=isinstance(self._failure, SearchOver))
         if self._failure:
             raise self._failure
         if self._waiting:
@@ -161,7 +164,7 @@ class _Batch:
                 self._answered(call, result)  # even a late reply was paid for
             elif isinstance(result, Waiting):
                 call.settled = True
-                self._wave.failed(call.index, maybe_billed=False)
+                self._wave.release(call.index)
                 if not self._waiting or call.index < self._waiting[0]:
                     self._waiting = call.index, result
             elif in_time:

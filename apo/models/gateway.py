@@ -38,6 +38,8 @@ class Gateway:
         self.reserve = Spend()
         """Kept back from every batch, for the final check."""
         self.reserve_seconds = 0.0
+        self.judges: dict[str, None] = {}
+        """The names of all that have been asked to judge, in order."""
         self._concurrency = concurrency
         self._cache, self._dispatcher = Cache(), Dispatcher(concurrency)
         self._connections: dict[int, Connection] = {}
@@ -107,6 +109,7 @@ class Gateway:
     def perform(self, calls: Sequence[Call]) -> list[Reply]:
         """One reply for each call. Raises SearchOver before a call that the budget might not cover."""
         keys = [digest(call.identity) for call in calls]
+        self.judges |= {call.by: None for call in calls if call.role == "judge" and call.by}
         try:
             self._obtain({key: call for key, call in zip(keys, calls, strict=True) if key not in self._replies})
         except SearchOver as over:
@@ -168,7 +171,7 @@ class Gateway:
                     raise SearchOver(stop)
                 got |= self._cached(missing)
                 due = {key: call for key, call in missing.items() if key not in got}
-                wave = Wave(due, self.journal, self.spent + self.reserve, self.reserve_seconds)
+                wave = Wave(due, self.journal, self.reserve, self.reserve_seconds)
                 self._send(wave)
         finally:
             sent = wave.replies if wave else {}
@@ -193,7 +196,11 @@ class Gateway:
         for announce in dict.fromkeys(call.announce for call in batch):
             if announce:
                 announce([call.subject for call in batch if call.announce == announce])
-        self._dispatcher.run(wave)
+        try:
+            self._dispatcher.run(wave)
+        except SearchOver:
+            if len(wave.replies) < len(batch):  # A replay finds a stop only where a reply is missing.
+                raise
         self._sent[batch[0].role] += len(batch)
         self._busy[batch[0].role] += time.monotonic() - began
 
@@ -217,7 +224,9 @@ class Gateway:
         subject = (chat, sample, limit)
         vet = partial(_within, limit) if limit and not model.own_limit() else None
         send = partial(connection.send, *subject)
-        return Call(role, [*identity, sample], send, most, model.timeout, vet, connection.expect, subject)
+        return Call(
+            role, [*identity, sample], send, most, model.timeout, vet, connection.expect, subject, by=model.label
+        )
 
     def _connection(self, model: Model) -> Connection:
         if id(model) not in self._connections:

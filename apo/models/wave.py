@@ -5,7 +5,8 @@ got no reply, and whatever a back end charges past its price. Those are held to 
 """
 
 import logging
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,13 +23,14 @@ log = logging.getLogger("apo")
 class Wave:
     """The dispatcher calls one method at a time."""
 
-    def __init__(self, calls: Mapping[str, Call], journal: "Journal", committed: Spend, reserve_seconds: float) -> None:
+    def __init__(self, calls: Mapping[str, Call], journal: "Journal", reserve: Spend, reserve_seconds: float) -> None:
         self.calls, self._keys = list(calls.values()), list(calls)
         self.replies: dict[str, Reply] = {}
         self._journal, self._reserve_seconds = journal, reserve_seconds
         self._budget = replace(journal.budget, calls=None)  # a retry is the same call
-        self._exposed = committed + journal.unanswered
+        self._exposed = journal.billed + reserve
         self._in_flight: dict[int, Spend] = {}
+        self._failures: Counter[int] = Counter()
         self._overrun = Spend()
 
     def begin(self, index: int) -> bool:
@@ -48,21 +50,35 @@ class Wave:
         return True
 
     def failed(self, index: int, *, maybe_billed: bool) -> None:
-        most = self._in_flight.pop(index, Spend())
+        self._failures[index] += 1
+        most = self._in_flight.get(index, Spend())
         if maybe_billed and (most.tokens or most.dollars):
-            self._journal.add_unanswered(most)
-        else:
-            self._exposed += most * -1
+            self._journal.add_unanswered(self.calls[index].role, replace(self._in_flight.pop(index), calls=0))
+        self.release(index)
+
+    def release(self, index: int) -> None:
+        """The attempt is no longer in flight."""
+        self._exposed += self._in_flight.pop(index, Spend()) * -1
 
     def arrived(self, index: int, reply: Reply, attempts: int) -> None:
         call, key, cost = self.calls[index], self._keys[index], Spend.on(reply)
-        self._exposed += cost + self._in_flight.pop(index, Spend()) * -1
+        self.release(index)
+        self._exposed += cost
+        del self._failures[index]
         if self._budget.dollars and cost.dollars > call.most.dollars:
             self._overrun = self._overrun.or_more(Spend(dollars=cost.dollars))
         if call.vet and not reply.fault and (why := call.vet(reply)):
             reply = replace(reply, fault=why, record={**reply.record, "unreadable": True})
         self.replies[key] = reply  # first, so that it reaches the cache even if the journal's disk is full
         self._journal.add_replies([(key, call.role, reply, attempts)])
+
+    def close(self, abandoned: Iterable[int], *, held: bool) -> None:
+        """Record the requests of calls that got no reply. Those `abandoned` in flight may be `held` as billed."""
+        for index in abandoned:
+            self.failed(index, maybe_billed=held)
+        for index, attempts in self._failures.items():
+            if self._keys[index] not in self.replies:
+                self._journal.add_unanswered(self.calls[index].role, Spend(calls=attempts))
 
     def check_clock(self, kept_back: float = 0) -> None:
         if self._budget.minutes and self._journal.elapsed + kept_back >= 60 * self._budget.minutes:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\r?\n.*?\n\1[ \t]*\r?$", re.S | re.M)
 _KEPT = re.compile(r"<!--\s*apo:keep\s*-->.*?(?:<!--\s*/apo:keep\s*-->|\Z)", re.S)
-_VARIABLE = re.compile(r"\$ARGUMENTS\b|\$\{[A-Z_]+\}")
+_VARIABLE = re.compile(r"\$ARGUMENTS\b|\$\{[A-Z_][A-Z\d_]*(?::?[-=?+][^{}\n]*)?\}")
 _NAME = re.compile(r"\b(?=([^\W\d_]{2,}) ([^\W\d_]{2,})\b)")
 _IDENTIFIER = re.compile(r"\b[\w.+-]{1,64}@[\w-]+\.[\w.-]*\w|\b\d{5,}\b")
 _SHORTEST_COPIED_ROW = 4  # words
@@ -82,7 +82,7 @@ class Guard:
             return f"it loses the placeholder {min(lost)}"
         if invented := has - had:
             return f"it invents the placeholder {min(invented)}, which nothing fills"
-        if respelled := spellings(original) - spellings(text):
+        if respelled := spellings(original) - spellings(text) or spellings(text) - spellings(original):
             return f"it changes how the placeholder {min(respelled)} is written"
         try:
             self._original.decoded.encode(text)

@@ -18,7 +18,9 @@ from apo.models.chat import Chat, Message
 
 _NAME = r"[^\W\d][\w.-]*(?: [\w.-]+)*"
 _PLACEHOLDER = re.compile(rf"\{{\{{ *({_NAME}) *\}}\}}|\{{({_NAME})\}}")
-_CHAT_START = re.compile(r"""\s*+(?:#.*+\s++)*+(?:---\s+)?(?:\[\s*\{\s*|-\s+(?:\{\s*)?)["']?(?:role|content)\b""")
+_CHAT_START = re.compile(
+    r"""\s*+(?:#.*+\s++)*+(?:---\s+)?(?:\[\s*\{\s*|-\s+(?:\{\s*)?)["']?(?:role|content|name|type)\b"""
+)
 _NAMES_A_ROLE = re.compile(
     r"""\brole["']?\s*:\s*["']?(?:system|developer|user|assistant)["']?\s*(?:[,}#]|$)""", re.M | re.I
 )
@@ -113,8 +115,8 @@ def _with_first_message(text: str, content: str) -> str:
     node = next(value for key, value in document.value[0].value if key.value == "content")
     start = node.start_mark.index
     old = text[start : node.end_mark.index].rstrip()
-    if node.style == "|" and (header := re.match(r"(.*\n)\n*( +)", old)):
-        written = header[1] + textwrap.indent(content, header[2]).rstrip()
+    if node.style in ("|", ">") and (header := re.match(r"(.*\n)\n*( +)", old)):
+        written = "|" + header[1][1:] + textwrap.indent(content, header[2]).rstrip()
     return text[:start] + written + text[start + len(old) :]
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,12 @@ def write_report(folder: RunFolder, history: History, result: Result | Evaluatio
     """`result` is None for an unfinished run. That of a sweep's job may allow for a choice among so many prompts."""
     stored, contest = folder.read("settings"), Contest(history.decisions)
     original, best = folder.text("original"), folder.text("best")
+    if isinstance(result, Result) and result.written and folder.declined(best):
+        result = replace(result, written=False, not_written=wording.TAKEN_BACK)
     compared = isinstance(result, Result) and result.basis != "learning"
     columns = ("before", "after") if compared else ("before",) if isinstance(result, Result) else ("outcome",)
     rows = folder.path / "rows.jsonl"
+    shown, total = dropped(original, contest)
     page = render(
         "run.html",
         words=wording,
@@ -41,7 +44,8 @@ def write_report(folder: RunFolder, history: History, result: Result | Evaluatio
         original=original,
         best=best,
         changes=changes(original, best, contest),
-        dropped=dropped(original, contest),
+        dropped=shown,
+        all_dropped=total,
         chart=chart(contest),
         breakdowns=_breakdowns(result, compared=compared),
         rows=Rows(rows, columns) if result and rows.exists() else None,

@@ -2,6 +2,7 @@
 
 from apo.runs.result import Evaluation, Receipt, Result
 
+TAKEN_BACK = "You have undone this prompt, or taken only some of its edits."
 _STOPS = {
     "threshold": "the threshold was met",
     "perfect": "every row that it tried passed",
@@ -67,6 +68,8 @@ def caveats(result: Result | Evaluation) -> list[str]:
 def written(result: Result) -> str:
     if result.written:
         return "The new prompt was written to your file."
+    if result.not_written == TAKEN_BACK:
+        return TAKEN_BACK
     return f"Your file was not changed. {result.not_written or ''}".strip()
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from apo.errors import UsageError
+from apo.config.layers import merge
+from apo.errors import ApoError, UsageError
 from apo.models.budget import Spend
 from apo.runs.audience import Audience
 from apo.runs.folder import RunFolder
@@ -23,24 +24,31 @@ class Allowance:
 
     @contextmanager
     def open(self, plan: Plan, folder: RunFolder | None = None) -> Iterator[Run]:
-        with open_run(self._with_what_is_left(plan), self.audience, folder) as run:
-            try:
-                yield run
-            finally:
-                self._spent += run.gateway.spent + run.journal.unanswered
-                self._minutes += run.journal.elapsed / 60
-                for role, calls in run.journal.usage.calls.items():
-                    self.calls[role] += calls
+        try:
+            with open_run(self._with_what_is_left(plan), self.audience, folder) as run:
+                try:
+                    yield run
+                finally:
+                    self._spent += run.gateway.spent + run.journal.unanswered
+                    self._minutes += run.journal.elapsed / 60
+                    for role, calls in run.journal.usage.calls.items():
+                        self.calls[role] += calls
+        except ApoError as error:
+            error.details["calls"] = self.calls
+            raise
 
     def _with_what_is_left(self, plan: Plan) -> Plan:
-        budget = plan.budget
+        left = {}
         for name, spent in {**vars(self._spent), "minutes": self._minutes}.items():
-            cap = getattr(budget, name)
-            if cap and (name == "dollars" or plan.settings.given & {f"budget.{name}", "budget.type"}):
+            cap = getattr(plan.budget, name)
+            if cap and spent and (name == "dollars" or plan.settings.given & {f"budget.{name}", "budget.type"}):
                 if spent >= cap:
                     raise ran_out(f"budget.{name}")
-                budget = replace(budget, **{name: cap - spent})
-        return replace(plan, budget=budget)
+                left[name] = cap - spent
+        # The run stores its share, so that `apo resume` does not give it the whole budget again.
+        stored = {name: cap for name, cap in left.items() if name != "dollars" or not plan.unpriced}
+        settings = replace(plan.settings, chosen=merge(dict(plan.settings.chosen), {"budget": stored}))
+        return replace(plan, budget=replace(plan.budget, **left), settings=settings)
 
 
 def ran_out(ceiling: str) -> UsageError:

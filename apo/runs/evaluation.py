@@ -47,7 +47,7 @@ def evaluate_run(run: Run) -> Evaluation:
     missed = [f"the score {score:.1f} does not meet the threshold {settings.threshold}"] if met is False else []
     gates = [
         *missed,
-        *breaches(settings.floors, task.labels, scored),
+        *breaches(settings.floors, task.labels, outcomes),
         *broken_musts(outcomes),
         *task.review(task.prompt.text, outcomes, run.gateway),
     ]

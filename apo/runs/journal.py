@@ -1,6 +1,6 @@
 """The run's append-only record, in JSON Lines. Progress, the report and `resume` all read it.
 
-A `reply` is a call's result, and `unanswered` is an attempt that may have been billed without one. A `session` opens
+A `reply` is a call's result, and `unanswered` counts attempts that got none, and their likely bill. A `session` opens
 each start or resumption, and a `halt` ends one in which a model failed. Every other event is a decision: a resumed run
 makes its decisions again from the replies, and each must equal the one on record until the record ends.
 """
@@ -77,6 +77,8 @@ class History:
                     self._undecided_faults.append(event["key"])
             case "unanswered":
                 self.unanswered += Spend(0, event["tokens"], event["dollars"])
+                self.usage.calls[event["role"]] += event["calls"]
+                self.usage.retries += event["calls"]
             case "session":
                 if event["format"] > FORMAT:
                     raise UsageError("This run was stored by a newer apo. Upgrade apo to open it.")
@@ -132,6 +134,11 @@ class Journal(History):
         """What stopped the search, if that is the next decision on record."""
         return self.decisions[self.position].get("stopped_by") if self.replaying else None
 
+    @property
+    def billed(self) -> Spend:
+        """The most that all sessions have really cost."""
+        return Spend(0, sum(self.usage.tokens.values()), sum(self.usage.dollars.values())) + self.unanswered
+
     def prepaid(self, key: str) -> bool:
         """Whether `written_off` already counts this reply."""
         return key in self._era.paid
@@ -167,8 +174,9 @@ class Journal(History):
         self._write(events)
         self._listener({"event": "usage", "usage": self.usage})
 
-    def add_unanswered(self, most: Spend) -> None:
-        event = {"event": "unanswered", "tokens": most.tokens, "dollars": most.dollars}
+    def add_unanswered(self, role: Role, spend: Spend) -> None:
+        """Its `calls` are requests that no reply will count."""
+        event = {"event": "unanswered", "role": role, **vars(spend)}
         self._absorb(event)
         self._write([event])
 

@@ -6,6 +6,7 @@ from apo.errors import UsageError
 from apo.examples.split import SealedRows, Split
 from apo.models.budget import SearchOver, Spend
 from apo.prompts.edits import unified_diff
+from apo.report.wording import TAKEN_BACK
 from apo.runs.costs import Costs
 from apo.runs.final_check import final_check
 from apo.runs.receipt import receipt, store_result, store_rows
@@ -14,7 +15,6 @@ from apo.runs.run import Run
 from apo.search.search import Search
 
 _STILL_APPLIED = "It holds what this run wrote before it was resumed; `apo undo` restores the original."
-_TAKEN_BACK = "You have undone this prompt, or taken only some of its edits."
 
 
 def optimize_run(run: Run) -> Result:
@@ -111,7 +111,7 @@ def _reason_not_to_write(run: Run, result: Result) -> str | None:
     if task.prompt.path is None:
         return "The prompt was given as text."
     if run.folder.declined(result.best):
-        return _TAKEN_BACK
+        return TAKEN_BACK
     if settings.write != "auto":
         return None if settings.write == "always" else "write=never is set."
     if not ("model" in settings.given or (task.subject if task.runs_prompt else "judge_model" in settings.given)):

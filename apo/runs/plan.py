@@ -115,7 +115,7 @@ class Plan:
             "smallest_gain": smallest_gain(sealed) if sealed else None,
             "threshold": str(settings.threshold) if self.gated else "none",
             "budget": asdict(self.budget),
-            "unpriced": self._unpriced,
+            "unpriced": self.unpriced,
             "likely": asdict(self._likely()),
             "largest": self._largest(),
             "warnings": self.warnings(),
@@ -127,7 +127,7 @@ class Plan:
         return self.searching or bool(self.settings.given & {"threshold.target", "threshold.type"})
 
     @property
-    def _unpriced(self) -> list[str]:
+    def unpriced(self) -> list[str]:
         """What the default cap on dollars cannot bound."""
         return list(unpriced(self.settings, self.task, searching=self.searching)) if self.budget.dollars else []
 
@@ -151,7 +151,7 @@ class Plan:
     def _largest(self) -> dict[str, float | None]:
         """What the run cannot pass, however long the replies are. None where nothing bounds it."""
         largest = {name: getattr(self.budget, name) for name in vars(Spend())}
-        if self._unpriced:
+        if self.unpriced:
             largest["dollars"] = None
         if not self.searching and self.task.examples:
             calls = self.task.calls_per_row()

@@ -15,12 +15,11 @@ from apo.scoring.outcome import Outcome
 
 def receipt(run: Run) -> dict[str, Any]:
     """The fields of a Receipt, but for `threshold_met`."""
-    judge = run.gateway.models["judge"].label if run.gateway.mean("judge") else None
     return {
         **vars(run.journal.usage),
         "run_dir": run.folder.path,
         "model": run.plan.subject,
-        "judged_by": judge,
+        "judged_by": " and ".join(run.gateway.judges) or None,
         "warnings": run.warnings,
     }
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from apo.examples.example import Example, label_set
+from apo.keys import without_keys
 from apo.models.chat import Reply, Role
 from apo.models.gateway import Gateway
 from apo.models.model import Model
@@ -129,7 +130,7 @@ class JudgedTask(Task):
     def measure(self, trials: Sequence[Trial], gateway: Gateway, sample: str) -> list[Outcome]:
         replies = self.runner.run([Job(text, row.input) for text, row in trials], gateway, sample)
         rows = [row for _, row in trials]
-        grades = settle([self._grade(*pair) for pair in zip(rows, replies, strict=True)], gateway, sample)
+        grades = settle([self._grade(*pair, gateway) for pair in zip(rows, replies, strict=True)], gateway, sample)
         return list(map(Outcome, rows, replies, grades))
 
     def calls_per_row(self) -> dict[Role, int]:
@@ -160,7 +161,7 @@ class JudgedTask(Task):
     def objection(self, gateway: Gateway) -> str | None:
         return self.runner.objection([Job(self.prompt.text, row.input) for row in self.examples], gateway)
 
-    def _grade(self, row: Example, reply: Reply) -> Grade | Inquiry:
+    def _grade(self, row: Example, reply: Reply, gateway: Gateway) -> Grade | Inquiry:
         if reply.fault:
             return Grade(None, reply.fault)
         if reply.cut_off:
@@ -169,8 +170,9 @@ class JudgedTask(Task):
             return Grade(0, "the answer is empty")
         try:
             return self.judge.grade(row, reply.text)
-        except Exception as error:
-            return Grade(None, f"the judge raised {type(error).__name__}: {error}")
+        except (Exception, SystemExit) as error:
+            keys = [key for model in gateway.models.values() for key in model.secrets()]
+            return Grade(None, without_keys(f"the judge raised {type(error).__name__}: {error}", keys))
 
 
 def settle(pending: Sequence[Grade | Inquiry], gateway: Gateway, sample: str) -> list[Grade]:

@@ -74,8 +74,8 @@ def _same(expected: Any, given: Any, tolerance: float) -> bool:
     """A table has only text, so an expected text also accepts the number, boolean or null that it spells."""
     if isinstance(expected, str) and isinstance(given, dict | list):
         expected = structure(expected)
-    if isinstance(expected, dict) and isinstance(given, dict):
-        return expected.keys() == given.keys() and all(_same(expected[key], given[key], tolerance) for key in given)
+    if expected and isinstance(expected, dict) and isinstance(given, dict):
+        return all(key in given and _same(value, given[key], tolerance) for key, value in expected.items())
     if isinstance(expected, list) and isinstance(given, list):
         return len(expected) == len(given) and all(
             _same(*pair, tolerance) for pair in zip(expected, given, strict=True)

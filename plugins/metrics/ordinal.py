@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +9,8 @@ from apo import Example, Metric, Outcome, Plugins, UsageError, classes_in, hooki
 from ..judges.expected import require
 from ..judges.number import is_number, read_number
 from .classes import count_classes
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]?|100")
 
 
 class Kappa(Metric):
@@ -25,7 +28,10 @@ class Kappa(Metric):
         require(examples, lambda value: len(classes_in(value)) == 1, "metric=kappa", "one label")
         known = sorted(count_classes(self, examples))
         if not self.order and all(map(is_number, known)):
-            return replace(self, order=tuple(sorted(known, key=lambda name: read_number(name) or 0)))
+            order = sorted(known, key=lambda name: read_number(name) or 0)
+            if all(map(_WHOLE.fullmatch, order)):  # A grade that no row expects is still on the scale.
+                order = list(map(str, range(int(order[0]), int(order[-1]) + 1)))
+            return replace(self, order=tuple(order))
         if missing := [name for name in known if frozenset([name]) not in self._ranks]:
             raise UsageError(
                 "metric=kappa needs every label, from lowest to highest, as in metric.order=[bad,okay,good]. "

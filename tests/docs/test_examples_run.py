@@ -1,6 +1,6 @@
 """Runs what the pages show, top to bottom, in a small project whose models are all a loopback server.
 
-Elsewhere: story.md in tests/regression, plugins.md in tests/plugins, and `make` and `pip` in tests/packaging.
+Elsewhere: story.md in tests/regression, plugins.md in tests/plugins, and `pip` in tests/packaging.
 """
 
 import json

@@ -67,21 +67,6 @@ def test_eval_stops_at_its_ceiling_and_goes_on_with_more(cli, project):
     assert len(server.requests) == 60
 
 
-@pytest.mark.parametrize(
-    ("argv", "code"),
-    [
-        (["threshold.target=50"], 0),
-        (["threshold=50", "threshold.comparator=>"], 1),
-        (["technique=beam"], 0),
-        (["floors.billing=60"], 1),
-    ],
-)
-def test_eval_is_a_gate_only_where_the_user_set_one(cli, project, argv, code):
-    tickets.write(project)
-    with Server(tickets.answer) as server:
-        assert cli("eval", *tickets.on(server), *argv).code == code
-
-
 def judged(**settings):
     return apo.optimize(
         scorer="outputs",

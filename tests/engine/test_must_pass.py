@@ -36,3 +36,11 @@ def test_one_that_never_passed_fails_eval_and_holds_no_gain_back(project):
     given = settings("train", expected="delivery")
     assert apo.evaluate(**given).failed_gates == ["it does not pass the must-pass row 61"]
     assert apo.optimize(**given).written
+
+
+def test_a_fault_of_the_original_excuses_nothing(project):
+    def faulty(chat):
+        return "x" * 4_000_001 if chat[-1].content == TICKET and chat[0].content == tickets.PROMPT else route(chat)
+
+    tickets.write(project)
+    assert not apo.optimize(**settings("test") | {"model": ScriptedModel(script=faulty)}).written

@@ -206,3 +206,18 @@ def test_an_unusable_manual_reply_is_asked_for_again_with_the_reason(cli, projec
         ended = cli("reply", stdin="A shopping list.")
     assert ended.code == 4
     assert "An earlier reply was unusable" in ended.err
+
+
+@pytest.mark.parametrize(
+    ("argv", "code"),
+    [
+        (["threshold.target=50"], 0),
+        (["threshold=50", "threshold.comparator=>"], 1),
+        (["technique=beam"], 0),
+        (["floors.billing=60"], 1),
+    ],
+)
+def test_eval_is_a_gate_only_where_the_user_set_one(cli, project, argv, code):
+    tickets.write(project)
+    with Server(tickets.answer) as server:
+        assert cli("eval", *tickets.on(server), *argv).code == code

@@ -212,6 +212,7 @@ def test_a_candidate_cannot_win_by_leaving_its_hard_rows_unscored(cli, project):
     tickets.write(project)
     with Server(answer) as server:
         result = cli(*tickets.on(server), "technique=feedback_refinement", "budget.rounds=1", "--json").json
+    assert any("Dodge" in body["messages"][0]["content"] for body in server.requests)
     assert result["best"] == tickets.PROMPT
 
 
@@ -294,6 +295,7 @@ def test_a_class_that_collapses_is_shown_and_a_floor_forbids_it(project, techniq
     given = {"model": ScriptedModel(script=trades), "write": "never", "technique": technique}
     result, *_ = refine(lambda _: edits_reply(("", "Trade.")), **given)
     assert result.breakdown["after"]["classes"]["account"]["recall"] == 0
+    assert "▼" in (result.run_dir / "report.html").read_text("utf-8")
     assert refine(lambda _: edits_reply(("", "Trade.")), floors={"account": 30}, **given)[0].verdict == "unchanged"
     with pytest.raises(apo.UsageError, match="did you mean `account`"):
         refine(tickets.advise, floors={"acount": 30}, **given)

@@ -1,8 +1,10 @@
 """The ceilings hold for what is really billed: lost requests, programs and time too."""
 
+import itertools
 import random
 import sys
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -10,6 +12,7 @@ import tickets
 from loopback import DROP, HANG, Server, completion, error
 
 import apo
+from apo.testing import ScriptedModel
 
 PRICE = 0.01
 
@@ -62,7 +65,8 @@ def test_a_call_in_flight_does_not_outlast_the_last_minute(cli, project):
     with Server(lambda body: HANG) as server:
         assert "budget.minutes ran out" in cli("eval", *tickets.on(server), "budget.minutes=0.01").err
         server.answer = tickets.answer
-        assert cli("resume", "budget.minutes=5", "--json").json["score"] == 50
+        result = cli("resume", "budget.minutes=5", "--json").json
+    assert (result["score"], result["calls"]["task"]) == (50, len(server.requests))
 
 
 def test_a_server_that_ignores_the_token_limit_is_noticed_within_the_batch(cli, project):
@@ -102,3 +106,38 @@ def test_a_plan_promises_no_ceiling_that_it_cannot_keep(cli, project):
     assert "no ceiling for mine" in cli(*argv).out
     assert cli(*argv, "--json").json["largest"]["dollars"] is None
     assert cli(*argv, "model.price.call=0.001", "--json").json["largest"]["dollars"] == 5
+
+
+def test_a_resumed_batch_remembers_what_it_has_paid(cli, project):
+    tickets.write(project, 100)
+    numbers = itertools.count()
+    with Server(lambda body: tickets.answer(body) if next(numbers) < 80 else error(401, "no such key")) as server:
+        assert cli("eval", *tickets.on(server), "model.price.call=0.01", "budget.dollars=1", "concurrency=1").code == 3
+        server.answer = lambda body: DROP if next(numbers) % 2 else tickets.answer(body)
+        stopped = cli("resume", "--json").json
+    assert "budget.dollars ran out" in stopped["error"]
+    assert stopped["calls"]["task"] == len(server.requests) - 1 <= 100  # the refused key cost nothing
+
+
+def test_a_reply_in_the_last_second_does_not_spoil_the_replay(project):
+    def slow(chat):
+        time.sleep(0.6)
+        return tickets.route(chat)
+
+    tickets.write(project)
+    models = {**tickets.models(), "model": ScriptedModel(script=slow)}
+    first = apo.optimize(technique="beam", budget={"minutes": 0.005}, concurrency=64, **models)
+    assert (first.stopped_by, apo.resume(first.run_dir, **models).stopped_by) == ("budget.minutes",) * 2
+
+
+def test_a_search_inside_another_command_resumes_with_its_share(project):
+    tickets.write(project)
+    (project / "log.jsonl").touch()
+    with Server(tickets.answer) as server:
+        model = {"url": server.url, "name": "test", "price": {"call": PRICE}}
+        mined = apo.mine(
+            history="log.jsonl", adversarial=0, optimize=True, technique="beam", model=model, budget={"dollars": 0.9}
+        )
+        sent = len(server.requests)
+        apo.resume(mined.optimized.run_dir)
+    assert len(server.requests) == sent <= 90

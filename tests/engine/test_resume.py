@@ -13,17 +13,17 @@ from pathlib import Path
 
 import pytest
 import tickets
-from loopback import Server
+from loopback import Server, error
 
 import apo
+from apo.config import catalogue
 from apo.files import cache_dir
 from apo.testing import edits_reply, sent
 
-KILLS = int(os.environ.get("APO_TEST_KILLS", "13"))
-TECHNIQUES = (
-    *("race", "textgrad", "beam", "contrastive", "opro", "feedback_refinement"),
-    *("gepa", "evoprompt", "copro", "mipro", "simba", "spp technique.gates=auto", "eval_optimize"),
-)
+TECHNIQUES = [
+    name + " technique.gates=auto" * (name == "spp") for name in catalogue.plugins("technique", built_in=True)
+]
+KILLS = int(os.environ.get("APO_TEST_KILLS", len(TECHNIQUES)))
 IN_FLIGHT = 4
 
 
@@ -154,3 +154,31 @@ def test_a_budget_a_little_larger_keeps_the_final_check_that_was_paid_for(projec
     again = apo.resume(first.run_dir, budget={"calls": 111}, **models)
     assert first.written
     assert (again.verdict, again.rows, again.calls) == (first.verdict, first.rows, first.calls)
+
+
+def test_a_larger_budget_does_not_write_what_was_undone(cli, project):
+    tickets.write(project)
+    with Server(tickets.answer) as server:
+        assert (cli(*tickets.on(server)).code, cli("undo").code) == (0, 0)
+        assert not cli("resume", "budget.calls=4000", "--json").json["written"]
+    assert (project / "system.md").read_text() == tickets.PROMPT
+
+
+def test_resume_passes_over_a_finished_eval(cli, project):
+    tickets.write(project)
+    with Server(lambda body: error(401, "no such key")) as server:
+        assert cli(*tickets.on(server)).code == 3
+        server.answer = tickets.answer
+        assert cli("eval", *tickets.on(server)).code == 0
+        assert cli("resume", "--json").json["verdict"] == "improved"
+
+
+def test_the_latest_run_is_the_latest_in_any_time_zone(cli, project, monkeypatch):
+    tickets.write(project)
+    with monkeypatch.context() as travel:
+        travel.setitem(os.environ, "TZ", "JST-9")
+        time.tzset()
+        apo.evaluate(**tickets.models())
+    time.tzset()
+    later = apo.evaluate(**tickets.models())
+    assert cli("report", "--json").json["run_dir"] == str(later.run_dir)

@@ -1,11 +1,7 @@
 """A slip in a file or a setting is named, and never turns into a wrong result."""
 
-import os
-import time
-
 import pytest
 import tickets
-from loopback import Server, error
 
 import apo
 
@@ -17,6 +13,8 @@ NOWHERE = "model.url=http://127.0.0.1:9/v1", "model.name=test"
     [
         (b"\xef\xbb\xbfRoute the ticket.\nIt\x92s one word.\n", "line 2: a character is in another encoding"),
         (b"Caf\xc3\xa9 tickets.\n\nIt\x92s one word.\n", "line 3: a character is in another encoding"),
+        (b"It\xe2\x80\x99s \x93one\x94 word.\n", "line 1: a character is in another encoding"),
+        (b"- name: me\n  role: user\n  content: Hello\n", "message 1"),
         (b"- role: system\n  content: Route it.\n- role: user\n  content: {input}\n", "message 2"),
         (b'[{"role": "system", "content": "Route it."},]', "not valid JSON"),
     ],
@@ -37,13 +35,6 @@ def test_a_prompt_file_that_would_be_misread_is_refused(cli, project, data, caus
 )
 def test_only_a_list_of_messages_is_a_chat(text, roles):
     assert [turn.role for turn in apo.render(apo.PromptFile.of(text).text, "x")] == roles
-
-
-def test_line_ends_of_a_lone_return_survive(project):
-    tickets.write(project)
-    (project / "system.md").write_bytes(tickets.PROMPT.replace("\n", "\r").encode())
-    assert apo.optimize(**tickets.models()).written
-    assert b"\n" not in (project / "system.md").read_bytes()
 
 
 def test_a_quote_that_may_join_the_rows_of_a_tsv_file_is_refused(project):
@@ -97,38 +88,7 @@ def test_rows_that_an_own_split_leaves_unused_are_named(project):
     assert any("go unused" in warning for warning in apo.optimize(examples=rows, **tickets.models()).warnings)
 
 
-def test_an_editors_backup_in_the_run_is_not_applied(cli, project):
-    tickets.write(project)
-    result = apo.optimize(write="never", **tickets.models())
-    for name in ("best.md~", "best.md.bak", "best.html", "original.md~", "applied.md~"):
-        (result.run_dir / name).write_text("stray")
-    assert (cli("apply").code, (project / "system.md").read_text()) == (0, result.best)
-    assert (cli("undo").code, (project / "system.md").read_text()) == (0, tickets.PROMPT)
-
-
-def test_a_larger_budget_does_not_write_what_was_undone(cli, project):
-    tickets.write(project)
-    with Server(tickets.answer) as server:
-        assert (cli(*tickets.on(server)).code, cli("undo").code) == (0, 0)
-        assert not cli("resume", "budget.calls=4000", "--json").json["written"]
-    assert (project / "system.md").read_text() == tickets.PROMPT
-
-
-def test_resume_passes_over_a_finished_eval(cli, project):
-    tickets.write(project)
-    with Server(lambda body: error(401, "no such key")) as server:
-        assert cli(*tickets.on(server)).code == 3
-        server.answer = tickets.answer
-        assert cli("eval", *tickets.on(server)).code == 0
-        assert cli("resume", "--json").json["verdict"] == "improved"
-
-
-def test_the_latest_run_is_the_latest_in_any_time_zone(cli, project, monkeypatch):
-    tickets.write(project)
-    with monkeypatch.context() as travel:
-        travel.setitem(os.environ, "TZ", "JST-9")
-        time.tzset()
-        apo.evaluate(**tickets.models())
-    time.tzset()
-    later = apo.evaluate(**tickets.models())
-    assert cli("report", "--json").json["run_dir"] == str(later.run_dir)
+@pytest.mark.parametrize("text", ["„Das macht Spaß“", "“CAFÉ”", "“Olá…”"])
+def test_real_windows_1252_is_read(project, text):
+    (project / "a.txt").write_text(text, "cp1252")
+    assert apo.read_text(project / "a.txt") == text

@@ -125,3 +125,26 @@ def test_a_cache_that_cannot_be_written_does_not_stop_the_write(project, monkeyp
     tickets.write(project)
     monkeypatch.setenv("APO_CACHE_DIR", str(project / "examples.json" / "cache"))
     assert apo.optimize(**tickets.models()).written
+
+
+def test_an_editors_backup_in_the_run_is_not_applied(cli, project):
+    tickets.write(project)
+    result = apo.optimize(write="never", **tickets.models())
+    for name in ("best.md~", "best.md.bak", "best.html", "original.md~", "applied.md~"):
+        (result.run_dir / name).write_text("stray")
+    assert (cli("apply").code, (project / "system.md").read_text()) == (0, result.best)
+    assert (cli("undo").code, (project / "system.md").read_text()) == (0, tickets.PROMPT)
+
+
+def test_line_ends_of_a_lone_return_survive(project):
+    tickets.write(project)
+    (project / "system.md").write_bytes(tickets.PROMPT.replace("\n", "\r").encode())
+    assert apo.optimize(**tickets.models()).written
+    assert b"\n" not in (project / "system.md").read_bytes()
+
+
+def test_the_report_knows_of_an_undo(cli, project):
+    tickets.write(project)
+    result = apo.optimize(**tickets.models())
+    assert (cli("undo").code, cli("report").code) == (0, 0)
+    assert "was written to your file" not in (result.run_dir / "report.html").read_text("utf-8")

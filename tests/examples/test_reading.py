@@ -4,7 +4,7 @@ import json
 import zipfile
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
@@ -184,7 +184,6 @@ def test_unlabelled_rows_and_ids_that_look_like_row_numbers():
 CELL = st.text("ab ,;|\t\"\n'é", min_size=1).map(lambda text: f"x{text}x")
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.lists(CELL, min_size=1, max_size=5), st.sampled_from(",;\t|"))
 def test_any_text_survives_a_table(tmp_path_factory, texts, separator):
     path = tmp_path_factory.getbasetemp() / "any.csv"

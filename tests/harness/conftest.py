@@ -28,7 +28,7 @@ class Project:
         inputs = [{"topic": f"topic {number}"} for number in range(cases)] if isinstance(cases, int) else cases
         for number, given in enumerate(inputs):
             self.write(f"eval/cases/c{number}/input.yaml", given)
-        own = {"skill": "note", "arguments": "{topic}", "env": {"CALLS": str(self.outside / "calls")}}
+        own = {"skill": "note", "arguments": "{topic}"}
         defaults = {
             "execution": own | (execution or {}),
             "runner": {"type": "cli", "command": [str(self.outside / "agent"), "{args}"]},

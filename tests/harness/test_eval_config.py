@@ -84,3 +84,29 @@ def test_the_example_loads_from_another_folder(project, cli):
     shutil.copytree(Path(__file__).parents[2] / "examples/skill", "skill", ignore=shutil.ignore_patterns(".apo"))
     plan = cli("--dry-run", "--json", "--config", "skill/eval.yaml", "optimizer=manual").json
     assert (plan["prompt_file"], plan["sealed_rows"]) == ("skill/.claude/skills/route-tip/SKILL.md", 6)
+
+
+def test_a_runners_cost_report_is_no_cases_output(harness, cli):
+    batch = {"mode": "batch", "arguments": "batch.yaml"}
+    script = "echo {} > output/metrics.json; echo '# a' > output/story1.md; echo b > output/story2.md"
+    harness.make(2, batch, runner={"type": "cli", "command": ["bash", "-c", script]})
+    assert [row.value for row in apo.evaluate().outcomes] == [1, 0]
+
+
+def test_another_tools_results_are_kept_and_apos_own_stale_ones_go(harness, cli):
+    harness.make(1)
+    harness.write("eval/runs/note/theirs/stdout.log", "kept")
+    assert "apo did not make" in cli("eval", "--run-id", "theirs").err
+    harness.write("eval/runs/note/r-iter-3/run_result.json", '{"apo": {}}')
+    cli("technique=eval_optimize", "optimizer=manual", "--run-id", "r")
+    assert [path.name for path in (harness.root / "eval/runs/note").glob("r-*")] == ["r-iter-0"]
+
+
+def test_an_agent_judge_fits_the_default_budget_and_is_named(harness, cli):
+    harness.make(
+        6,
+        runner={"type": "claude-code"},
+        judges=[{"name": "looks", "prompt": "Is it there?", "feedback_type": "bool", "agent": {"timeout": 60}}],
+    )
+    result = cli("eval", "--json").json
+    assert (result["score"], result["judged_by"]) == (100, "the claude-code runner")

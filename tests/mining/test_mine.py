@@ -370,3 +370,26 @@ def test_your_program_is_not_given_what_the_miner_keeps(project):
     (project / "docs.corpus.json").write_text("[]")
     result = apo.evaluate(runner={"type": "command", "command": "ls"}, judge="exact")
     assert result.outcomes[0].output.split() == ["docs.corpus.json", "log.jsonl", "system.md"]
+
+
+def skill(arguments, failed=False):
+    call = {"type": "tool_use", "id": arguments, "name": "Skill", "input": {"skill": "review", "args": arguments}}
+    return [assistant(call), user([{"type": "tool_result", "tool_use_id": arguments, "is_error": failed}])]
+
+
+@pytest.mark.parametrize(
+    ("records", "why"),
+    [
+        ([user("Do both."), *skill("first"), *skill("second"), assistant("Two.")], "unfinished"),
+        ([user("Do it."), *skill("first", failed=True), assistant("I could not load it.")], "unfinished"),
+        (
+            [invoke("a"), assistant("One."), user("<system-reminder>Hm.</system-reminder>\nNo, that is wrong.")],
+            "corrected",
+        ),
+        ([invoke("a"), assistant("One."), user("<ide_opened_file>a.py</ide_opened_file>\nNo, redo it.")], "corrected"),
+        ([invoke("a"), assistant("One."), invoke("", name="cost"), user("No, that is wrong.")], "corrected"),
+    ],
+)
+def test_an_answer_in_doubt_is_not_harvested(project, records, why):
+    mined = harvest(project, [*records, user("Thanks."), invoke("sound"), assistant("Fine.")])
+    assert (mined.dropped, [row["input"] for row in rows(project)]) == ({why: 1}, ["sound"])

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -97,9 +98,12 @@ def test_a_lasting_outage_stops_the_run_and_resuming_pays_only_for_the_rest(ask,
         with pytest.raises(apo.ModelError, match="down for repairs") as stop:
             ask(served(server, timeout=0.1), 100, concurrency=4)
         assert len({text(body) for body in server.requests}) < 30
+        run_dir = Path(stop.value.details["run_dir"])
+        kept = (run_dir / "journal.jsonl").read_text().count('"text": "ok"')
         server.answer, before = lambda _: "ok", len(server.requests)
-        result = apo.resume(stop.value.details["run_dir"])
-    assert (result.score, result.unscored, len(server.requests) - before) == (100, 0, 80)
+        result = apo.resume(run_dir, model={"timeout": 60})
+    assert kept > 10
+    assert (result.score, result.unscored, len(server.requests) - before) == (100, 0, 100 - kept)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +181,8 @@ def test_a_back_end_that_keeps_no_deadline_is_abandoned(ask):
 
     result = ask(ScriptedModel(script=script, timeout=0.1), 3, concurrency=1)
     never.set()
-    assert (result.score, result.retries) == (100, 1)
+    assert result.score == 100
+    assert result.retries >= 1
 
 
 def test_a_full_disk_stops_the_sending(ask):

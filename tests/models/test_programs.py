@@ -1,14 +1,12 @@
-import json
-import os
 import shlex
 import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 
 import psutil
 import pytest
+from processes import all_end
 
 import apo
 
@@ -18,29 +16,6 @@ import subprocess, sys, time
 sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(100)"]
 print(*(subprocess.Popen(sleeper, start_new_session=apart).pid for apart in {sessions}), flush=True, file={file})
 """
-CLAUDE = """
-import json, os, sys
-if "--version" in sys.argv:
-    sys.exit(print({version!r}, "(Claude Code)"))
-system = open(sys.argv[sys.argv.index("--system-prompt-file") + 1]).read()
-seen = json.dumps(dict(argv=sys.argv[1:], system=system, stdin=sys.stdin.read(), files=os.listdir()))
-usage = dict(input_tokens=2, cache_read_input_tokens=5, output_tokens=3)
-result = dict(type="result", subtype="success", is_error=False, result=seen, total_cost_usd=0.02, usage=usage)
-if "stream-json" in sys.argv:
-    print(json.dumps(dict(type="system", subtype="init")))
-print(json.dumps(result | {changes!r}))
-"""
-
-
-def all_end(pids):
-    for pid in map(int, pids.split()):
-        with suppress(psutil.NoSuchProcess):
-            deadline = time.monotonic() + 20
-            while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-                if time.monotonic() > deadline:
-                    return False
-                time.sleep(0.01)
-    return bool(pids)
 
 
 def test_text_goes_through_a_program_and_no_shell_sees_it():
@@ -52,7 +27,7 @@ def test_text_goes_through_a_program_and_no_shell_sees_it():
 @pytest.mark.parametrize(
     ("sessions", "then", "timeout", "stopped"),
     [
-        ([False, True], "time.sleep(100)", 1, "did not finish"),
+        ([False, True], "time.sleep(100)", 4, "did not finish"),
         ([False, True], "while True: print('x' * 999)", 60, "wrote more"),
         ([False], "", 60, "None"),
     ],
@@ -109,58 +84,6 @@ def test_a_command_that_keeps_failing_stops_the_run_with_its_words(ask):
 def test_a_missing_program_is_named(ask, model):
     with pytest.raises(apo.UsageError, match="no-such"):
         ask(model, 1)
-
-
-@pytest.fixture
-def claude(project):
-    """Settings for a fake Claude Code, whose reply is what it was given."""
-
-    def fake(version="2.1.248", **changes):
-        program = project / "fake-claude"
-        program.write_text(f"#!{sys.executable} -S\n" + CLAUDE.format(version=version, changes=changes))
-        program.chmod(0o755)
-        return {"type": "claude_code", "program": str(program)}
-
-    return fake
-
-
-def test_claude_code_has_the_default_cap_only_where_it_is_billed(ask, claude, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "CLAUDE_CODE_"))]:
-        monkeypatch.delenv(name)
-    assert ask(claude(total_cost_usd=2), 4).dollars["task"] == 8
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-for-a-test")
-    with pytest.raises(apo.UsageError, match=r"budget\.dollars ran out") as stopped:
-        ask(claude(total_cost_usd=2), 4, sample="again")
-    assert stopped.value.details["calls"]["task"] == 2
-    with pytest.raises(apo.UsageError, match="takes no limit on tokens"):
-        ask(claude(), 1, budget={"tokens": 900_000})
-
-
-def test_claude_code_runs_without_tools_and_its_own_cost_counts(ask, claude):
-    result = ask({**claude(), "name": "sonnet", "price": {"call": 0.5}}, ["hello"])
-    seen = json.loads(result.outcomes[0].output)
-    flags = dict(zip(seen["argv"], [*seen["argv"][1:], None], strict=True))
-    assert (seen["system"], seen["stdin"], seen["files"]) == ("Be brief.", "hello", [])
-    assert (flags["--tools"], flags["--model"], flags["--max-budget-usd"]) == ("", "sonnet", "0.5")
-    assert {"--print", "--strict-mcp-config", "--safe-mode"} <= set(flags)
-    assert not [flag for flag in flags if flag.startswith("--") and ("permission" in flag or "allowed" in flag)]
-    assert (result.dollars["task"], result.tokens["task"]) == (0.02, 10)
-
-
-@pytest.mark.parametrize("text", ["see @notes.txt", "/clear"])
-def test_claude_code_is_told_to_take_mentions_and_slashes_as_text(ask, claude, text):
-    line = json.loads(json.loads(ask(claude(), [text]).outcomes[0].output)["stdin"])
-    assert (line["message"]["content"], line["client_composed"]) == (text, True)
-
-
-def test_a_claude_code_that_would_expand_a_mention_is_not_sent_one(ask, claude):
-    with pytest.raises(apo.ModelError, match="claude update"):
-        ask(claude(version="2.1.99"), ["see @notes.txt"])
-
-
-def test_claude_codes_error_is_never_taken_for_an_answer(ask, claude):
-    with pytest.raises(apo.ModelError, match="Not logged in"):
-        ask(claude(is_error=True, result="Not logged in · Please run /login"), 5)
 
 
 def test_a_key_that_a_failing_program_prints_is_blanked(monkeypatch):

@@ -35,7 +35,7 @@ def test_the_prompt_reaches_the_model_byte_for_byte_and_nothing_else_is_left(tec
 
 
 @pytest.mark.parametrize("technique", UPSTREAM)
-def test_rows_are_scored_side_by_side(technique):
+def test_rows_are_scored_in_batches(technique):
     result = apo.optimize(technique=technique, guidance=HINT, **tickets.models())
     scored = [event for event in RunFolder(result.run_dir).history().decisions if event["event"] == "scored"]
     batches = [sum(map(len, event["values"].values())) for event in scored]

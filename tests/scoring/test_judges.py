@@ -80,7 +80,7 @@ def test_labels_that_differ_only_by_a_mark_stay_apart(evaluate):
     ],
     ids=lambda value: str(value)[:24],
 )
-def test_values(grade, judge, expected, output, value):
+def test_each_judge_grades_by_its_rule(grade, judge, expected, output, value):
     result = grade(expected, output, judge=judge)
     assert result.value == pytest.approx(value)
     assert bool(result.reason) == (value < 1)

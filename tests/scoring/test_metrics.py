@@ -43,7 +43,7 @@ def test_kappa_agrees_with_scikit_learn(evaluate):
 
 def test_kappa_orders_numbers_itself_and_takes_a_stray_answer_as_the_far_end(evaluate):
     result = evaluate([(1, "1"), (2, "2"), (10, "10"), (10, "eh"), (1, "2"), (2, "2")], metric="kappa")
-    kappa = sk.cohen_kappa_score([0, 1, 2, 2, 0, 1], [0, 1, 2, 0, 1, 1], weights="quadratic")
+    kappa = sk.cohen_kappa_score([1, 2, 10, 10, 1, 2], [1, 2, 10, 1, 2, 2], labels=range(1, 11), weights="quadratic")
     assert result.figures["kappa"] == pytest.approx(kappa)
 
 

@@ -135,7 +135,7 @@ def test_it_runs_on_answers_with_several_fields(lab):
     assert "| queue |" in lab.read("REPORT.md")
 
 
-def test_lists_of_labels_are_divided_by_their_rarest_and_held_to_floors(lab):
+def test_lists_of_labels_are_divided_by_their_rarest(lab):
     rare = {"r0", "r15", "r30"}
     rows = [
         {"id": row["row_id"], "input": row["text"], "expected": [row["label"], *["rare"] * (row["row_id"] in rare)]}

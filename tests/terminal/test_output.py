@@ -76,7 +76,8 @@ def test_a_file_left_alone_is_explained_and_the_next_command_works(server, cli, 
 
 def test_a_replay_is_quiet(server, cli):
     cli(*tickets.on(server), "technique=textgrad", "write=never")
-    assert not re.search("round 1|PASS_RATE|warning", cli("resume").err)
+    again = cli("resume")
+    assert (again.code, re.search("round 1|PASS_RATE|warning", again.err)) == (0, None)
 
 
 def test_json_is_alone_on_standard_output(server, cli):

@@ -16,7 +16,7 @@ from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt
 from apo import Finished, ModelError, Secrets, as_text, is_secret, run_program, write_json
 
 from ...runners.command_line import CommandLine
-from .capture import Capture
+from .capture import METRICS_FILE, Capture
 from .config import Environment, PathRule, Permissions, RunnerSpec
 from .transcript import json_lines
 
@@ -144,7 +144,7 @@ class Cli(Agent):
 
     def account(self, capture: Capture, finished: Finished, workspace: Path) -> tuple[Capture, str | None]:
         """An exit code may be the skill's doing or an outage, so the caller decides."""
-        path = workspace / "output" / "metrics.json"
+        path = workspace / METRICS_FILE
         if not path.is_file():
             return capture, None
         try:

@@ -8,7 +8,7 @@ import yaml
 
 from apo import write_file
 
-from .capture import Content
+from .capture import METRICS_FILE, Content
 from .cases import Case
 from .config import Output
 
@@ -30,6 +30,7 @@ def deal(
     owners = [case.id for case in cases for _ in case.entries]
     for output in outputs:
         names = [name for name in files if output.path and Path(name).is_relative_to(output.path)]
+        names = names if output.batch_pattern == "*" else [name for name in names if name != METRICS_FILE]
         for number, owner in enumerate(owners, 1):
             shares[owner] |= {name: files[name] for name in _of_entry(number, names, output.batch_pattern)}
     return shares

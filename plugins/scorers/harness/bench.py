@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from apo import Call, Gateway, PromptFile, Reply, Spend, digest_files, run_program, scratch
+from apo import Call, Gateway, PromptFile, Reply, digest_files, run_program, scratch
 
 from ...runners.workspace import Tree, plant, was_read, watch
 from . import batch
 from .agents import Agent, Launch
-from .capture import MODIFIED, Capture, content_of
+from .capture import METRICS_FILE, MODIFIED, Capture, content_of
 from .cases import Case, request
 from .config import Config
 from .hooks import Stage
@@ -69,10 +69,7 @@ class Bench:
     ) -> list[Reply]:
         setting = self.config.model_dump(include={"execution", "outputs", "hooks"}) | {"exit": self.judges_exit_code}
         shared = [self.agent.identity(), setting, self.place, self.tree.digest(self.prompt, gateway.run_dir), sample]
-        identities = [[shared, text, self._identify(cases)] for text, cases in runs]
         reusable = self.recent if sample == self.first_sample else {}
-        known = [reusable.get(cases[0].id) if text == self.prompt.text else None for text, cases in runs]
-        replies: list[Reply] = []
         with ExitStack() as stack:
             opened: list[Stage] = []
 
@@ -81,18 +78,17 @@ class Bench:
                 if not opened:
                     opened.append(stage if self.config.batch else stack.enter_context(self._all(stage)))
 
-            def send(cap: float, text: str, cases: Sequence[Case]) -> Reply:
-                return self._send(replace(self.agent, cap=cap), text, cases, opened[0])
+            def call(text: str, cases: Sequence[Case], cap: float) -> Call:
+                known = reusable.get(cases[0].id) if text == self.prompt.text else None
+                return Call(
+                    "task",
+                    [shared, text, self._identify(cases)],
+                    lambda: self._send(replace(self.agent, cap=cap), text, cases, opened[0]),
+                    announce=open_stage,
+                    known=known.reply() if known else None,
+                )
 
-            while len(replies) < len(runs):
-                width, cap = self.spending.wave(gateway)
-                most = Spend(1, 0, max(cap * self.agent.overrun, (gateway.mean("task") or Spend()).dollars))
-                calls = []
-                for at in range(len(replies), min(len(replies) + width, len(runs))):
-                    call = Call("task", identities[at], partial(send, cap, *runs[at]), most, announce=open_stage)
-                    calls.append(replace(call, known=capture.reply()) if (capture := known[at]) else call)
-                replies += gateway.perform(calls)
-        return replies
+            return self.spending.perform(gateway, "task", [partial(call, *run) for run in runs])
 
     def _identify(self, cases: Sequence[Case]) -> object:
         """Hooks can read all of a case's folder; the agent reads only what is visible."""
@@ -153,7 +149,7 @@ class Bench:
         """A run that says nothing about the candidate, although the agent reported no fault."""
         if "max_budget" in (capture.stopped or "") and cap < self.spending.ceiling:
             return f"the agent reached ${cap:g}, its share of budget.dollars or scorer.run_dollars. Raise that"
-        produced = any(name != "output/metrics.json" and not name.startswith(MODIFIED) for name in capture.files)
+        produced = any(name != METRICS_FILE and not name.startswith(MODIFIED) for name in capture.files)
         if capture.exit_code and not (capture.stopped or produced or self.judges_exit_code):
             said = (capture.stderr.strip() or capture.stdout.strip())[-500:]
             return f"the runner exited with code {capture.exit_code} and left no output: {said}"

@@ -15,6 +15,8 @@ Content = str | Mapping[str, str]
 """A file's text, or {"base64": ...} if it is not UTF-8."""
 
 MODIFIED = "_modified"
+METRICS_FILE = "output/metrics.json"
+"""Where a cli runner reports its cost."""
 METRICS = ("exit_code", "duration_s", "token_usage", "cost_usd", "num_turns")
 
 

@@ -17,7 +17,6 @@ from apo import (
     Model,
     Reply,
     Secrets,
-    Spend,
     Unreadable,
     digest_files,
     run_program,
@@ -33,6 +32,7 @@ from .config import AgentSpec, Permissions
 from .judge_prompts import CAUTION, fill, read_verdict, reply_form
 from .judges import EvalJudge, Verdict
 from .record import Record
+from .spending import SIDE_BY_SIDE, Spending
 
 _PYTHON_SECONDS = 300
 _SCORE_FILE = "output/score.json"
@@ -112,10 +112,11 @@ class Jury:
         draws = []
         for draw in (f"{sample}/{number}" for number in range(judge.spec.samples)):
             if agent := judge.spec.agent:
-                calls = [
-                    self._agent_call(judge, agent, prompt, records[index], draw) for index, prompt in prompts.items()
-                ]
-                draws.append([reply.fault or read_verdict(judge.scale, reply.text) for reply in gateway.perform(calls)])
+                call = partial(self._agent_call, judge, agent, draw)
+                runs = [partial(call, prompt, records[index]) for index, prompt in prompts.items()]
+                spending = Spending(agent.max_budget_usd, None, True, SIDE_BY_SIDE, AGENTS[agent.runner.type].overrun)
+                replies = spending.perform(gateway, "judge", runs)
+                draws.append([reply.fault or read_verdict(judge.scale, reply.text) for reply in replies])
             else:
                 system = Message(
                     "system", f"You judge an agent's work. {CAUTION} Reply with JSON alone: {reply_form(judge.scale)}"
@@ -129,13 +130,15 @@ class Jury:
             verdicts[index] = _middle(judge, answers)
         return [verdicts[index] for index in range(len(records))]
 
-    def _agent_call(self, judge: EvalJudge, spec: AgentSpec, prompt: str, record: Record, sample: str) -> Call:
+    def _agent_call(
+        self, judge: EvalJudge, spec: AgentSpec, sample: str, prompt: str, record: Record, cap: float
+    ) -> Call:
         model, rules = judge.spec.model or self.default_model, Permissions(allow=[*spec.allowed_tools])
         agent = AGENTS[spec.runner.type](
             spec=spec.runner,
             model=model,
             timeout=spec.timeout,
-            cap=spec.max_budget_usd,
+            cap=cap,
             permissions=rules,
             known_secrets=self.secrets,
         )
@@ -170,7 +173,7 @@ class Jury:
             return capture.reply(text, fault)
 
         identity = [agent.identity(), request, files, digest_files(context.files()), sample]
-        return Call("judge", identity, send, Spend(1, 0, agent.cap * agent.overrun))
+        return Call("judge", identity, send, by=model or f"the {spec.runner.type} runner")
 
 
 def _middle(judge: EvalJudge, answers: Sequence[Answer | str]) -> Verdict:

@@ -32,13 +32,12 @@ from .judges import PAIRWISE, EvalJudge, load_judges
 from .jury import Jury
 from .reuse import recent_captures
 from .run_folders import RunFolders
-from .spending import Spending
+from .spending import SIDE_BY_SIDE, Spending
 from .task import HarnessTask
 
 if TYPE_CHECKING:
     from . import Harness
 
-_SIDE_BY_SIDE = 4
 _PASSES_IN_A_SEARCH = 4
 
 log = logging.getLogger("apo")
@@ -78,7 +77,8 @@ def load(options: "Harness", path: Path, settings: Settings) -> HarnessTask:
     answers = [source, source.with_name("eval.md"), runs.folder.parent, *(case.folder for case in every.values())]
     bench = _bench(options, config, source, root, prompt, private(settings, root, *answers), judges, every, settings)
     if not settings.sample:
-        sources = [source, *bench.tree.files().values()]
+        files = bench.tree.files().values()
+        sources = [source, *files, *({file.parent for file in files} - {root})]  # a deletion shows in its folder
         bench = replace(bench, recent=recent_captures(runs.folder, config, bench.agent, cases.values(), sources))
     if settings.budget.dollars and _PASSES_IN_A_SEARCH * (cost := runs.latest_cost()) > settings.budget.dollars:
         # Not among the task's warnings, which a resumed run must repeat.
@@ -166,7 +166,7 @@ def _bench(
     tree = Tree(skills.mounts(config, root, path, mirror="config_dir" in takes), hidden)
     tree.files()
     in_turn = config.batch or config.hooks.before_each or config.hooks.after_each
-    usual = settings.concurrency if "concurrency" in settings.given else _SIDE_BY_SIDE
+    usual = settings.concurrency if "concurrency" in settings.given else SIDE_BY_SIDE
     spending = Spending(
         stated=execution.max_budget_usd,
         promised=options.run_dollars,

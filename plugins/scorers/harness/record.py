@@ -9,7 +9,7 @@ import yaml
 from apo import Secrets, UsageError, as_text, read_document, read_text, write_json
 
 from . import transcript
-from .capture import METRICS, MODIFIED, Capture, Content, content_of, save_files
+from .capture import METRICS, METRICS_FILE, MODIFIED, Capture, Content, content_of, save_files
 from .cases import Case
 from .config import Config
 
@@ -64,7 +64,7 @@ def load_record(run: Path, case: Case, capture: Capture, config: Config, secrets
         **_annotated_files(case),
     }
     for top in (Path(output.path) for output in config.outputs if output.path):
-        direct = [name for name in files if top in (Path(name), Path(name).parent) and name != "output/metrics.json"]
+        direct = [name for name in files if top in (Path(name), Path(name).parent) and name != METRICS_FILE]
         if direct and isinstance(files[direct[0]], str):
             record |= {f"{top.name}_content": files[direct[0]], f"{top.name}_file": str(folder / direct[0])}
     return record

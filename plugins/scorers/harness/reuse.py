@@ -30,7 +30,7 @@ def recent_captures(
         return {}
     found, shared = {}, _last_change(sources)
     for case in cases:
-        changed = max(shared, _last_change(Tree({".": case.folder}).files().values()))
+        changed = max(shared, _last_change([case.folder, *Tree({".": case.folder}).files().values()]))
         for folder in (run / "cases" / case.id for run in folders):
             with suppress(OSError, UsageError, KeyError, TypeError):  # another tool's folder may lack anything
                 capture = load_case(folder, config, agent.secrets)

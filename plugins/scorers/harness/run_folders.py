@@ -1,5 +1,6 @@
 """Run folders as agent-eval-harness keeps them, the gates on their figures, and people's reviews of them."""
 
+import glob
 import os
 import re
 import shutil
@@ -22,6 +23,7 @@ from .judges import EvalJudge, Verdict, verdicts_of
 from .record import save_case
 
 FORMAT = 1
+_RESULTS = ("cases", "stdout.log", "stderr.log", "events.json", "summary.yaml", "run_result.json")
 
 Figures = dict[str, Any]
 
@@ -42,8 +44,15 @@ class RunFolders:
             raise UsageError(f"--run-id {run_id}: use letters, digits, `.`, `_` and `-`.")
         for folder in (self.folder / run_id, *self.folder.glob(f"{run_id}-iter-*")):
             result = folder / "run_result.json"
-            if (folder / "cases").exists() and not (result.is_file() and "apo" in read_document(result)):
+            if any((folder / name).exists() for name in _RESULTS) and not (
+                result.is_file() and "apo" in read_document(result)
+            ):
                 raise UsageError(f"{folder} holds a run that apo did not make. Choose another --run-id.")
+
+    def clear_iterations(self, run_id: str) -> None:
+        """Of an earlier run under this id, which `require_free` has found to be apo's."""
+        for folder in self.folder.glob(f"{glob.escape(run_id)}-iter-[0-9]*"):
+            _clear(folder)
 
     def summary(self, run_id: str) -> Mapping[str, Any]:
         path = self.folder / run_id / "summary.yaml"
@@ -103,10 +112,8 @@ class RunFolders:
             "num_cases": len({case.id for case, _ in results}),
             **({} if config.batch else {"per_case": {case: capture.metrics for case, capture in captures.items()}}),
         }
+        _clear(folder)
         write_json(folder / "run_result.json", result)
-        shutil.rmtree(folder / "cases", ignore_errors=True)
-        for name in ("stdout.log", "stderr.log", "events.json"):
-            (folder / name).unlink(missing_ok=True)
         for case in {case.id: case for case, _ in results if case.id in captures}.values():
             save_case(folder, case, captures[case.id], config)
         per_case = {
@@ -173,6 +180,15 @@ def regressions(judges: Sequence[EvalJudge], baseline: Mapping[str, Any], outcom
                 (fixed if now else broken).append(outcome.example.id)
         if len(broken) > len(fixed):
             yield f"{judge.name} passes fewer cases than the baseline: it fails {', '.join(dict.fromkeys(broken))}"
+
+
+def _clear(folder: Path) -> None:
+    """What people have put there, such as review.yaml, stays."""
+    shutil.rmtree(folder / "cases", ignore_errors=True)
+    for name in _RESULTS[1:]:
+        (folder / name).unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _entry(verdict: Verdict) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """How much one run of the agent may cost, so that the runs in flight together stay inside the budget."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from math import ceil
 
-from apo import Gateway, Spend, UsageError
+from apo import Call, Gateway, Reply, Role, Spend, UsageError
 
+SIDE_BY_SIDE = 4
 _USUAL_CEILING = 100.0  # the harness's own, in dollars
 _FIRST_SHARE = 0.5
 _HEADROOM = 3  # times the mean of the runs so far
@@ -37,9 +39,18 @@ class Spending:
     def first_cap(self, dollars: float | None) -> float:
         return min(self.most, _FIRST_SHARE * dollars) if dollars else self.most
 
-    def wave(self, gateway: Gateway) -> tuple[int, float]:
+    def perform(self, gateway: Gateway, role: Role, runs: Sequence[Callable[[float], Call]]) -> list[Reply]:
+        """Each of `runs` makes its call, given the agent's cap."""
+        replies: list[Reply] = []
+        while len(replies) < len(runs):
+            width, cap = self._wave(gateway, role)
+            most = Spend(1, 0, max(cap * self.overrun, (gateway.mean(role) or Spend()).dollars))
+            replies += gateway.perform([replace(run(cap), most=most) for run in runs[len(replies) :][:width]])
+        return replies
+
+    def _wave(self, gateway: Gateway, role: Role) -> tuple[int, float]:
         """How many runs to start now, and the cap of each: they share what is left of the budget."""
-        dollars, mean = gateway.budget.dollars, gateway.mean("task")
+        dollars, mean = gateway.budget.dollars, gateway.mean(role)
         if dollars is None or (self.promised and not self.held):
             return self.width, self.most
         left = dollars - (gateway.spent + gateway.reserve + gateway.journal.unanswered).dollars

@@ -161,6 +161,8 @@ class HarnessTask(Task):
 
     def store(self, suffix: str, outcomes: Sequence[Outcome], gateway: Gateway, extra: Mapping[str, Any]) -> Path:
         """Write the run folder ID + `suffix`."""
+        if suffix == "-iter-0":
+            self.runs.clear_iterations(self._run_id(gateway))
         agent = self.bench.agent
         about = {
             "apo": {"format": FORMAT, "run": gateway.run_dir.name},

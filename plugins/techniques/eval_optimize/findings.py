@@ -58,7 +58,7 @@ class Findings:
         search = self._search
         folder = self._eval and self._eval.store(f"-iter-{search.round}", tried.outcomes, search.run.gateway, {})
         sections = {
-            "Edits": "\n\n".join(map(str, attempts)) or "None was tried.",
+            "Edits": "\n\n".join(map(str, attempts)) or "None was tried to the end.",
             "What remains": _bullets(self.failure_map(current).splitlines()) or "No learning case fails.",
             "Judges to look at": _bullets([*self._doubts(current, attempts)]),
             "Against the baseline": _bullets(self._eval.regressions(current.outcomes) if self._eval else []),
