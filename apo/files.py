@@ -54,8 +54,10 @@ def decode(data: bytes, source: object = "the text") -> Decoded:
     text = (decoded.unicode_markup or "") if body else ""
     if body and decoded.original_encoding != (marked or "utf-8") and "\0" not in text:
         _refuse_mixed(body.decode(marked or "utf-8", "replace"), bool(marked), source)
-    ends = set(re.findall(r"\r\n?|\n", text))
-    newline = ends.pop() if len(ends) == 1 else "\n"
+    pairs = text.count("\r\n")
+    counts = {"\r\n": pairs, "\r": text.count("\r") - pairs, "\n": text.count("\n") - pairs}
+    ends = [end for end, count in counts.items() if count]
+    newline = ends[0] if len(ends) == 1 else "\n"
     mark = data[: len(data) - len(body)]
     return Decoded(text.replace(newline, "\n"), marked or decoded.original_encoding or "utf-8", mark, newline)
 

@@ -16,7 +16,7 @@ from typing import Any, get_args
 import yaml
 
 from apo.config.compose import from_layer
-from apo.config.layers import CONF
+from apo.config.layers import CONF, presets
 from apo.config.options import hints, option_names
 from apo.config.settings import Settings
 from apo.plugin import Plugin
@@ -74,10 +74,6 @@ def plugins(kind: str, *, built_in: bool = False) -> dict[str, type[Plugin]]:
     """By name, in order. `built_in` leaves out those of other packages."""
     found = sorted(registry().plugins[kind].items())
     return {name: plugin for name, plugin in found if not built_in or plugin.__module__.startswith("apo.")}
-
-
-def presets(group: str) -> list[str]:
-    return sorted(path.stem for path in (CONF / group).glob("*.yaml"))
 
 
 def implied(group: str, name: str) -> list[str]:

@@ -18,6 +18,7 @@ from apo.config.layers import (
     Plain,
     dotted_keys,
     layer,
+    presets,
     project_file,
     read_project,
     stack,
@@ -108,7 +109,7 @@ def _is_option(group: str, name: str) -> bool:
     from hydra.core.config_store import ConfigStore
 
     registry()
-    options = {path.stem for path in (CONF / group).glob("*.yaml")}
+    options = set(presets(group))
     options |= {Path(stored).stem for stored in ConfigStore.instance().repo.get(group, ())}
     if group in PRESET_KEYS and name not in options:
         raise UsageError(f"There is no {group} preset `{name}`; {did_you_mean(name, options)}")

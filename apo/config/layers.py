@@ -31,6 +31,12 @@ def aliases() -> dict[str, dict[str, Any]]:
     return dict(yaml.safe_load((CONF / "aliases.yaml").read_bytes()))
 
 
+@cache
+def presets(group: str) -> Mapping[str, Path]:
+    """By name and in order, the group's files in conf/."""
+    return dict(sorted((path.stem, path) for path in (CONF / group).glob("*.yaml")))
+
+
 def project_file(overrides: Mapping[str, Any]) -> Path | None:
     """The file that `project` names; without that key, apo.yaml if there is one."""
     if "project" not in overrides:
@@ -82,8 +88,7 @@ def under_presets(lower: Plain, upper: Plain) -> Plain:
     """`lower` without the values that a preset chosen in `upper` sets."""
     kept = dict(lower)
     for key in PRESET_KEYS:
-        files = {path.stem: path for path in (CONF / key).glob("*.yaml")}
-        if lower.get(key) and (preset := files.get((upper.get(key) or {}).get("type", ""))):
+        if lower.get(key) and (preset := presets(key).get((upper.get(key) or {}).get("type", ""))):
             own = yaml.safe_load(preset.read_bytes())
             kept[key] = {name: value for name, value in lower[key].items() if name not in own}
     return kept

@@ -7,7 +7,7 @@ from pathlib import Path
 from apo.cli.argv import COMMANDS
 from apo.config import catalogue
 from apo.config.catalogue import Option
-from apo.config.layers import CONF, PRESET_KEYS, aliases
+from apo.config.layers import CONF, PRESET_KEYS, aliases, presets
 from apo.config.schema import project_schema
 from apo.files import write_file
 from apo.registry import KINDS, summary
@@ -49,7 +49,7 @@ def _page() -> Iterator[str]:
     yield "## Presets\n"
     yield "| Preset | Sets |\n|---|---|"
     for group in PRESET_KEYS:
-        for name in catalogue.presets(group):
+        for name in presets(group):
             yield f"| `{group}={name}` | {_codes(catalogue.implied(group, name)) or 'the defaults'} |"
     yield ""
     for kind in KINDS:

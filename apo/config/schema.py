@@ -10,7 +10,7 @@ from pydantic import PydanticUserError, TypeAdapter
 from apo.config import catalogue
 from apo.config.catalogue import Option
 from apo.config.compose import COMMAND_SECTIONS
-from apo.config.layers import PRESET_KEYS, aliases
+from apo.config.layers import PRESET_KEYS, aliases, presets
 from apo.registry import KINDS, summary
 
 Schema = dict[str, Any]
@@ -31,7 +31,7 @@ def project_schema(*, built_in: bool) -> Schema:
     for group, members in groups.items():
         properties[group] = _mapping(members)
     for group in PRESET_KEYS:
-        preset = {"enum": catalogue.presets(group)}
+        preset = {"enum": list(presets(group))}
         properties[group]["properties"]["type"] = preset
         properties[group] = {"anyOf": [properties[group], preset, {"type": ["number", "null"]}]}
     for command in COMMAND_SECTIONS:

@@ -114,11 +114,13 @@ class Settings:
 
     def find_examples(self) -> Path | None:
         """`examples_file`, or else the usual file that exists."""
+        if self.examples_file:
+            return self.examples_file
         default, *others = self.usual_examples_files
         found = [default] if default.exists() else [path for path in others if path.exists()]
-        if len(found) > 1 and not self.examples_file:
+        if len(found) > 1:
             raise UsageError(f"Both {found[0]} and {found[1]} exist. Choose one with examples_file=FILE.")
-        return self.examples_file or next(iter(found), None)
+        return next(iter(found), None)
 
     def read_prompt(self) -> PromptFile:
         if self.prompt is None:

@@ -39,7 +39,7 @@ class Connection:
     def __init__(self, model: Model, run_dir: Path, concurrency: int) -> None:
         self.name = digest([model.type, model.endpoint(), model.params])
         """Tells this model's replies from any other's."""
-        self.price = model.known_price()
+        self.label, self.price = model.label, model.known_price()
         self._model, self._run_dir, self._concurrency = model, run_dir, concurrency
         self._secrets = [secret for secret in model.secrets() if secret]
         self._lock = threading.Lock()
@@ -138,7 +138,7 @@ class Connection:
             cause = re.sub(
                 rf"{_however_escaped(secret[:_SECRET_LENGTH])}\S*", "[secret]", cause.replace(secret, "[secret]")
             )
-        cause = f"{self._model.label}: {_encodable(cause)[:_CAUSE_LENGTH]}"
+        cause = f"{self.label}: {_encodable(cause)[:_CAUSE_LENGTH]}"
         if failure is Failure.TOO_LONG and error.status and re.search(rf"\b{imposed_limit}\b", cause):
             # The row may well fit without the room that the budget's cap asked for, so it must not count as failed.
             failure, cause = Failure.FATAL, f"{cause} Set a lower `params.max_tokens`."

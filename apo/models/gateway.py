@@ -157,9 +157,10 @@ class Gateway:
 
     def _cost_unknown(self, role: Role) -> bool:
         """Under a dollar cap, a model whose calls nothing bounds is sent one first, to show what it charges."""
+        if not self.budget.dollars or self._spent[role].calls:
+            return False
         model = self.models[role]
-        unbounded = not model.takes_token_limit or model.known_price() is None
-        return bool(self.budget.dollars) and not self._spent[role].calls and unbounded
+        return not model.takes_token_limit or self._connection(model).price is None
 
     def _settle(self, calls: Mapping[str, Call]) -> None:
         got = {key: self.journal.replies[key] for key in calls if key in self.journal.replies}
@@ -225,7 +226,7 @@ class Gateway:
         vet = partial(_within, limit) if limit and not model.own_limit() else None
         send = partial(connection.send, *subject)
         return Call(
-            role, [*identity, sample], send, most, model.timeout, vet, connection.expect, subject, by=model.label
+            role, [*identity, sample], send, most, model.timeout, vet, connection.expect, subject, by=connection.label
         )
 
     def _connection(self, model: Model) -> Connection:

@@ -64,7 +64,6 @@ class Wave:
         call, key, cost = self.calls[index], self._keys[index], Spend.on(reply)
         self.release(index)
         self._exposed += cost
-        del self._failures[index]
         if self._budget.dollars and cost.dollars > call.most.dollars:
             self._overrun = self._overrun.or_more(Spend(dollars=cost.dollars))
         if call.vet and not reply.fault and (why := call.vet(reply)):

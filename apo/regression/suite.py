@@ -43,8 +43,7 @@ class Member:
     def plan(self) -> Plan:
         for key in filter(self.overrides.get, FOR_EVAL):
             raise UsageError(
-                f"{self.name}: `apo regress` takes no `{key}`: it compares each row with the baseline. "
-                "SuiteGate on a score "
+                f"{self.name}: `apo regress` takes no `{key}`: it compares each row with the baseline. Gate on a score "
                 "with `apo eval`, or set the score that a repair must reach with pass_threshold."
             )
         plan = Plan.of(replace(self.settings(), repeats=1), searching=False)

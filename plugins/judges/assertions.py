@@ -4,6 +4,7 @@ import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -32,6 +33,7 @@ _JSON = ("is-json", "contains-json")
 _TYPES = ("equals", "contains", "icontains", *_LISTS, "starts-with", "regex", *_JSON, "llm-rubric")
 _UNSUPPORTED_OPTIONS = ("transform", "contextTransform", "rubricPrompt")
 _RUBRIC_PASS = 0.75
+_MOST_OBJECTS = 1000
 
 
 class Assertions(Judge):
@@ -90,7 +92,7 @@ class _Check:
 
     def grade(self, example: Example, output: str) -> Grade | Inquiry:
         if self.kind in _JSON:
-            texts = [output] if self.kind == "is-json" else json_objects(output)
+            texts = [output] if self.kind == "is-json" else islice(json_objects(output), _MOST_OBJECTS)
             grades = [self._grade_json(example, text) for text in texts]
             return max(grades, key=lambda grade: grade.value or 0, default=Grade(0, "the answer holds no JSON object"))
         if self.judge:

@@ -114,7 +114,8 @@ class Jury:
             if agent := judge.spec.agent:
                 call = partial(self._agent_call, judge, agent, draw)
                 runs = [partial(call, prompt, records[index]) for index, prompt in prompts.items()]
-                spending = Spending(agent.max_budget_usd, None, True, SIDE_BY_SIDE, AGENTS[agent.runner.type].overrun)
+                overrun = AGENTS[agent.runner.type].overrun
+                spending = Spending(agent.max_budget_usd, promised=None, held=True, width=SIDE_BY_SIDE, overrun=overrun)
                 replies = spending.perform(gateway, "judge", runs)
                 draws.append([reply.fault or read_verdict(judge.scale, reply.text) for reply in replies])
             else:
